@@ -1,0 +1,106 @@
+"""The user's list of sources."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from astropy.table import Table
+from scipy import spatial
+
+from radshear.catalogues import sphere
+from radshear.catalogues.angles import to_degrees
+from radshear.catalogues.errors import InputError
+from radshear.catalogues.flags import Flag
+from radshear.catalogues.tables import as_text, read_table, split_unit
+
+_ENDING = r"(j?2000|icrs)?(deg(rees)?|rad(ians)?|hours?)?(j?2000)?"
+NAMES = {
+    "ra": (rf"(ra|rightascension|alpha){_ENDING}", r"ra(str|hms)"),
+    "dec": (rf"(dec?|decl|declination|delta){_ENDING}", r"dec(str|dms)"),
+    "id": (r"id", r"(source|src|object|obj|galaxy)id", r"(source|src|object)?name", r"uuid"),
+}
+"""Patterns for each column's name, in lower case and without punctuation. Earlier ones win."""
+SAME_POSITION = 0.01 * sphere.ARCSEC
+
+
+@dataclass(frozen=True)
+class SourceList:
+    """One entry for each row, in the file's order."""
+
+    ids: np.ndarray
+    ra: np.ndarray
+    """Degrees, or NaN."""
+    dec: np.ndarray
+    others: Table
+    """The remaining columns."""
+
+    @cached_property
+    def _placed(self) -> tuple[np.ndarray, spatial.KDTree]:
+        rows = np.flatnonzero(np.isfinite(self.ra + self.dec))
+        return rows, spatial.KDTree(sphere.unit_vectors(self.ra[rows], self.dec[rows]))
+
+    @cached_property
+    def flags(self) -> np.ndarray:
+        """What is wrong with a row's position, if anything."""
+        rows, tree = self._placed
+        flags = np.full(len(self.ra), Flag.NO_POSITION, np.int32)
+        flags[rows] = Flag.DUPLICATE
+        # Exact repeats go first, so that a column of identical positions cannot make the pairs quadratic.
+        distinct = np.sort(np.unique(np.rint(tree.data * 4 / SAME_POSITION), axis=0, return_index=True)[1])
+        pairs = spatial.KDTree(tree.data[distinct]).query_pairs(SAME_POSITION, output_type="ndarray")
+        flags[rows[np.delete(distinct, pairs[:, 1])]] = 0
+        return flags
+
+    def near(self, centre: sphere.Direction, radius: float) -> np.ndarray:
+        """The usable rows within about `radius` radians of a direction."""
+        rows, tree = self._placed
+        found = rows[tree.query_ball_point(sphere.unit_vectors(*centre), radius, return_sorted=True)]
+        return found[self.flags[found] == 0]
+
+
+def read_sources(
+    path: Path, ra_column: str | None = None, dec_column: str | None = None, id_column: str | None = None
+) -> SourceList:
+    """Read a list. Its columns are found by their usual names, in any case, unless they are named."""
+    chosen = {"ra": ra_column, "dec": dec_column, "id": id_column}
+    table = read_table(
+        path,
+        lambda names: all(_candidates(names, role, chosen[role]) for role in ("ra", "dec")),
+        f"It needs columns named {ra_column or 'ra'} and {dec_column or 'dec'}; --ra-column and --dec-column name others.",
+    )
+    found = {}
+    for role, name in chosen.items():
+        candidates = _candidates(table.colnames, role, name)
+        if len(candidates) > 1:
+            raise InputError(
+                f"{path}: {' and '.join(candidates)} could each be the {role}. Choose with --{role}-column."
+            )
+        if candidates:
+            found[role] = candidates[0]
+        elif name or role != "id":
+            raise InputError(
+                f"{path} has no column {name or role}. Its columns are {', '.join(table.colnames)}; "
+                f"choose one with --{role}-column."
+            )
+    ids = np.arange(len(table))
+    if "id" in found:
+        column = table[found["id"]]
+        ids = np.asarray(column) if column.dtype.kind in "iuf" and not np.ma.is_masked(column) else as_text(column)
+        ids = ids.astype(ids.dtype.newbyteorder("="))
+    ra, dec = (to_degrees(table[found[role]], role == "ra", path) for role in ("ra", "dec"))
+    table.remove_columns(set(found.values()))
+    return SourceList(ids, np.where(ra < 0, ra + 360, ra), dec, table)
+
+
+def _candidates(names: list[str], role: str, chosen: str | None) -> list[str]:
+    if chosen:
+        exact = [name for name in names if name == chosen]
+        return exact or [name for name in names if chosen.lower() in (name.lower(), split_unit(name)[0].lower())]
+    for pattern in NAMES[role]:
+        if found := [
+            name for name in names if re.fullmatch(pattern, re.sub(r"[\W_]", "", split_unit(name)[0].lower()))
+        ]:
+            return found
+    return []
