@@ -1,0 +1,1 @@
+"""The networks, their training and their weights. Tensors in, tensors out."""

@@ -1,0 +1,5 @@
+"""The networks' error."""
+
+
+class WeightsError(ValueError):
+    """Weights that cannot be used."""

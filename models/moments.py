@@ -1,0 +1,84 @@
+"""Fixed steerable features of a stamp and of its PSF.
+
+Each is a projection on exp(imφ) times a radial profile, so it turns by m times the image's angle.
+They hand the shape network the weighted moments that it would otherwise take long to learn.
+"""
+
+import torch
+from torch import Tensor, fft
+
+from radshear.models.stamps import Stamps, band, frequencies
+
+SCALES = 8
+GALAXY_ORDERS = (0, 1, 2, 3, 4)
+PSF_ORDERS = (0, 2, 4)
+TRAITS = SCALES * len(PSF_ORDERS)
+
+
+def _widths(size: int, device: torch.device) -> Tensor:
+    """Gaussian widths in pixels, (SCALES, 1, 1), from a 90th to a fifth of the stamp."""
+    return (size / 90 * 1.5 ** torch.arange(SCALES, device=device))[:, None, None]
+
+
+def _parts(values: Tensor, order: int) -> Tensor:
+    """Complex (scale, ...) as real (feature, ...): each scale's real part, then its imaginary if m > 0."""
+    return torch.view_as_real(values).movedim(-1, 1).flatten(0, 1) if order else values.real
+
+
+def galaxy_templates(size: int) -> Tensor:
+    """z^m exp(-|z|²/2s²) about the stamp's centre, of unit norm: (feature, size²), by order and then s."""
+    offset = torch.arange(size, dtype=torch.float64) - (size - 1) / 2
+    z = offset[None, :] + 1j * offset[:, None]
+    templates = []
+    for order in GALAXY_ORDERS:
+        template = z**order * torch.exp(-(z.abs() ** 2) / (2 * _widths(size, z.device) ** 2))
+        templates.append(_parts(template / template.abs().square().sum((1, 2), keepdim=True).sqrt(), order))
+    return torch.cat(templates).flatten(1).float()
+
+
+def _both_halves(size: int, device: torch.device) -> Tensor:
+    """How many modes of the whole band each entry of an `rfft2` stands for."""
+    kx, _ = frequencies(size, device)
+    return band(size, device) * torch.where(kx > 0, 2.0, 1.0)
+
+
+def psf_moments(response: Tensor) -> Tensor:
+    """The log sensitivity at each scale, and its harmonics relative to it: (galaxy, feature)."""
+    size = response.shape[-2]
+    kx, ky = frequencies(size, response.device)
+    k = torch.complex(*torch.broadcast_tensors(kx, ky))
+    scaled = (2 * torch.pi * k.abs() * _widths(size, k.device)) ** 2
+    rings = scaled * torch.exp(-scaled / 2) * _both_halves(size, k.device)
+    rings = rings / rings.sum((1, 2), keepdim=True)
+    power = response.flatten(1) ** 2
+    level = power @ rings.flatten(1).T + 1e-4
+    features = [level.log() / 2]
+    for order in PSF_ORDERS[1:]:
+        harmonics = power @ _parts(rings * k.sgn() ** order, order).flatten(1).T
+        features.append(4 * harmonics / level.repeat_interleave(2, dim=1))
+    return torch.cat(features, dim=1)
+
+
+def psf_traits(response: Tensor) -> Tensor:
+    """The PSF's moments without their angles, (galaxy, TRAITS): these say whether it is familiar."""
+    features = psf_moments(response)
+    return torch.cat([features[:, :SCALES], features[:, SCALES:].unflatten(1, (-1, 2)).norm(dim=2)], dim=1)
+
+
+def with_round_psf(stamps: Stamps, reconstruction: Tensor, deblended: Tensor) -> Tensor:
+    """The facet and the deblended galaxy as a round PSF would show them, (galaxy, 2, n, n).
+
+    The facet is the reconstruction under the round PSF plus the matched-filtered residual. It keeps
+    all the signal, and the real PSF's shape enters only through the reconstruction's errors.
+    """
+    response, size = stamps.response, stamps.dirty.shape[-1]
+    kx, ky = frequencies(size, response.device)
+    radius = torch.sqrt(kx**2 + ky**2).flatten() * size
+    rings = (1 - (radius - torch.arange(size // 2 + 1, device=radius.device)[:, None]).abs()).clamp(min=0)
+    counted = rings * _both_halves(size, radius.device).flatten()
+    profile = response.flatten(1) ** 2 @ (counted / counted.sum(1, keepdim=True)).T
+    round_response = (profile @ rings + 1e-6).sqrt().view_as(response)
+    model = fft.rfft2(reconstruction)
+    residual = (fft.rfft2(stamps.dirty) - response * model) * response / round_response
+    spectra = torch.cat([round_response * model + residual, round_response * fft.rfft2(deblended)], dim=1)
+    return fft.irfft2(spectra * band(size, radius.device))

@@ -1,0 +1,1 @@
+"""Training of the networks on stamps drawn from a bank."""

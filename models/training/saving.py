@@ -1,0 +1,47 @@
+"""A chain in training, to and from a folder of weights."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+
+from radshear.models import weight_files
+from radshear.models.chain import Chain
+from radshear.models.errors import WeightsError
+from radshear.models.loading import STEERABLE
+from radshear.models.training.recipe import Recipe
+from radshear.models.training.steerable import export
+
+
+def save_network(chain: Chain, name: str, folder: Path, recipe: Recipe) -> None:
+    """Write one network. The shape network is written as plain layers, beside its escnn parameters."""
+    if name == "shape":
+        state = export(chain.shape) | {STEERABLE + key: value for key, value in chain.shape.named_parameters()}
+        state["psf_range"] = chain.psf_range
+    else:
+        state = chain.get_submodule(name).state_dict()
+    metadata = {
+        "format_version": str(weight_files.FORMAT_VERSION),
+        "radshear_version": version("radshear"),
+        "architecture": chain.architecture.model_dump_json(),
+        "recipe": recipe.model_dump_json(exclude={"start", "architecture"}),
+    }
+    path = weight_files.file_of(folder, name)
+    draft = path.with_suffix(".part")
+    save_file({key: value.detach().cpu().contiguous() for key, value in state.items()}, draft, metadata)
+    draft.replace(path)
+
+
+def start_from(chain: Chain, folder: Path) -> None:
+    """Load the weights in `folder` into a chain with steerable layers."""
+    if weight_files.read_architecture(folder) != chain.architecture:
+        raise WeightsError(f"The networks in {folder} do not have the sizes in [train.architecture]. Match them.")
+    for name in ("deconvolver", "deblender"):
+        chain.get_submodule(name).load_state_dict(load_file(weight_files.file_of(folder, name)))
+    state = load_file(weight_files.file_of(folder, "shape"))
+    with torch.no_grad():
+        for key, parameter in chain.shape.named_parameters():
+            parameter.copy_(state[STEERABLE + key])
+    if not all(torch.allclose(value.cpu(), state[key], atol=1e-4) for key, value in export(chain.shape).items()):
+        raise WeightsError(f"This escnn has another basis than the one that trained {folder}. Use escnn 1.0.11.")
