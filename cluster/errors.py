@@ -1,0 +1,5 @@
+"""The cluster's error."""
+
+
+class ClusterError(RuntimeError):
+    """The cluster cannot be started or reached."""

@@ -1,0 +1,23 @@
+"""From Measurement Sets to a shape catalogue.
+
+Each command is a function here: `run`, `simulate`, `evaluate`, `train` and `demo`.
+They are imported on first use, so that importing the package is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from radshear.pipeline.commands.demo import demo
+    from radshear.pipeline.commands.evaluate import evaluate
+    from radshear.pipeline.commands.run import run
+    from radshear.pipeline.commands.simulate import simulate
+    from radshear.pipeline.commands.train import train
+
+__all__ = ["demo", "evaluate", "run", "simulate", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.commands.{name}"), name)

@@ -1,0 +1,126 @@
+"""The command line. Each command is a thin call of the function of its name in `radshear.pipeline`."""
+
+import json
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import click
+
+from radshear import pipeline
+from radshear.catalogues.errors import InputError
+from radshear.cluster.errors import ClusterError
+from radshear.models.errors import WeightsError
+from radshear.pipeline.config import RUN_SECTIONS, Config, Until, options_of, resolve
+from radshear.pipeline.errors import PointingsFailed
+from radshear.pipeline.report.scores import format_scores
+
+PATH = click.Path(path_type=Path)
+OUT = click.option("--out", type=PATH, required=True, metavar="DIR", help="The output folder.")
+CONFIG = click.option("--config", type=PATH, metavar="FILE", help="A TOML file. Options override it.")
+OVERWRITE = click.option("--overwrite", is_flag=True, help="Replace the earlier work in the output folder.")
+
+
+def settings_of(*sections: str) -> Callable[[Any], Any]:
+    """A decorator that gives a command an option for each setting. The configuration checks the values."""
+
+    def decorate(command: Any) -> Any:
+        defaults = Config()
+        for name, (keys, field) in reversed(options_of(sections).items()):
+            flag, kind = "--" + name.replace("_", "-"), field.annotation
+            default = reduce(getattr, keys, defaults)
+            shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
+            extra: dict[str, Any] = {"metavar": "VALUE"}
+            if kind is bool:
+                flag, extra = f"{flag}/--no-{flag[2:]}", {"default": None}
+            elif get_origin(kind) is Literal:
+                extra = {"type": click.Choice(get_args(kind), case_sensitive=False)}
+            elif get_origin(kind) is tuple and ... in get_args(kind):
+                extra = {"metavar": "A,B,...", "callback": lambda _context, _option, text: text and text.split(",")}
+                shown = str(shown).replace(" ", ",")
+            elif get_origin(kind) is tuple:
+                extra = {"nargs": len(get_args(kind)), "metavar": " ".join("ABCD"[: len(get_args(kind))])}
+            text = f"{field.description}{'' if default is None else f'  [default: {shown}]'}"
+            command = click.option(flag, name, help=text, **extra)(command)
+        return command
+
+    return decorate
+
+
+class Commands(click.Group):
+    """Turns the errors that a user can mend into messages."""
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except (InputError, WeightsError, ClusterError, PointingsFailed, OSError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="radshear", prog_name="radshear")
+def main() -> None:
+    """Weak-lensing galaxy shapes from radio Measurement Sets."""
+
+
+@main.command()
+@click.argument("measurement_sets", metavar="MS...", nargs=-1, required=True, type=PATH)
+@OUT
+@click.option("--sources", type=PATH, metavar="FILE", help="Positions to measure. Without it they are searched for.")
+@CONFIG
+@click.option("--until", type=click.Choice(get_args(Until)), default="shapes", help="The last stage to run.")
+@click.option("--dry-run", is_flag=True, help="Check the inputs and list the pointings, but write nothing.")
+@OVERWRITE
+@settings_of(*RUN_SECTIONS)
+def run(**arguments: Any) -> None:
+    """Measure galaxy shapes, and write DIR/catalogue.fits."""
+    pipeline.run(**arguments)
+
+
+@main.command()
+@OUT
+@CONFIG
+@OVERWRITE
+@settings_of("simulate")
+def simulate(**arguments: Any) -> None:
+    """Write a simulated Measurement Set, its source list and its truth."""
+    pipeline.simulate(**arguments)
+
+
+@main.command()
+@click.argument("catalogue", type=PATH)
+@click.argument("truth", type=PATH)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with each metric as [value, error].")
+def evaluate(catalogue: Path, truth: Path, as_json: bool) -> None:
+    """Score a catalogue against a simulation's truth."""
+    results = pipeline.evaluate(catalogue, truth)
+    strict = json.loads(json.dumps(results), parse_constant=lambda _: None)
+    click.echo(json.dumps(strict) if as_json else format_scores(results))
+
+
+@main.command()
+@OUT
+@CONFIG
+@OVERWRITE
+@settings_of("train")
+def train(**arguments: Any) -> None:
+    """Train the networks. The same command goes on after an interruption."""
+    pipeline.train(**arguments)
+
+
+@main.command()
+@click.option("--out", type=PATH, default="radshear-demo", metavar="DIR", show_default=True, help="The output folder.")
+@OVERWRITE
+def demo(out: Path, overwrite: bool) -> None:
+    """Simulate a small field, measure it, and score it."""
+    click.echo(format_scores(pipeline.demo(out, overwrite=overwrite)))
+    click.echo(f"\nCatalogue: {out / 'catalogue.fits'}\nPicture:   {out / 'stages.png'}")
+
+
+@main.command()
+@CONFIG
+@settings_of("preset")
+def config(config: Path | None, **options: Any) -> None:
+    """Print every setting as TOML, with what it means."""
+    click.echo(resolve(config, ("preset",), options).to_toml())

@@ -1,0 +1,178 @@
+"""The one configuration behind the TOML file, the command line's options and Python's keywords."""
+
+import difflib
+import tomllib
+from collections.abc import Iterator
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+from typing import Any, Literal
+
+import tomli_w
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
+
+from radshear.catalogues.errors import InputError
+from radshear.cluster.settings import ClusterSettings
+from radshear.models.training.recipe import Recipe
+from radshear.pipeline.simulation.settings import Simulation
+
+Until = Literal["dirty", "facets", "stamps", "shapes"]
+Keys = tuple[str, ...]
+
+
+class Section(BaseModel):
+    """A table of the TOML file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Input(Section):
+    """Which columns are read."""
+
+    data_column: str | None = Field(None, description="By default CORRECTED_DATA if there is one, else DATA.")
+    ra_column: str | None = Field(None, description="The list's right ascension, if its name is unusual.")
+    dec_column: str | None = Field(None, description="The list's declination, if its name is unusual.")
+    id_column: str | None = Field(None, description="The list's identifier, if its name is unusual.")
+
+
+class Imaging(Section):
+    """How facets are made."""
+
+    weighting: Literal["optimal", "natural", "uniform", "briggs"] = Field(
+        "optimal", description="Of the facets. Optimal weights count the unsubtracted sky as noise."
+    )
+    robust: float = Field(-0.5, ge=-5, le=5, description="Briggs's parameter.")
+    taper: float | None = Field(
+        None, ge=0, le=16, description="Inner taper, in a facet's uv cells. By default 0.7 if optimal, else none."
+    )
+    pixel: float | None = Field(None, gt=0, le=40, description="Arcseconds. By default it follows from the baselines.")
+    field: float | None = Field(
+        None, gt=0, le=57, description="Degrees across the field. By default the listed area, or the primary beam."
+    )
+    accuracy: float = Field(3e-4, ge=2e-5, le=1e-2, description="The gridder's relative error in the facets.")
+
+
+class Sky(Section):
+    """How the sky is found and subtracted."""
+
+    subtract: bool = Field(True, description="Remove every other source from each facet.")
+    cycles: int = Field(8, ge=1, le=50, description="The most major cycles. They stop once the noise does.")
+    threshold: float = Field(4.2, ge=3.5, description="Signal-to-noise ratio above which a peak is subtracted.")
+    catalogue_threshold: float = Field(7.0, ge=3.5, description="The same for the catalogue, when there is no list.")
+    position_error: float = Field(0.5, ge=0, le=60, description="Arcseconds by which listed positions may be off.")
+
+
+class Networks(Section):
+    """Which networks run."""
+
+    weights: Path | None = Field(None, description="A folder from `radshear train`. By default the shipped weights.")
+    batch_size: int | None = Field(None, ge=1, description="Stamps at a time. By default 16, or 512 on a GPU.")
+
+
+class Config(Section):
+    """Every setting."""
+
+    preset: Literal["default", "paper"] = Field(
+        "default", description="`paper` makes one pass, subtracts nothing, and uses Briggs weights."
+    )
+    input: Input = Input()
+    imaging: Imaging = Imaging()
+    sky: Sky = Sky()
+    networks: Networks = Networks()
+    cluster: ClusterSettings = ClusterSettings()
+    simulate: Simulation = Simulation()
+    train: Recipe = Recipe()
+
+    def dump(self, *sections: str) -> dict[str, Any]:
+        """Some sections, or all, as plain values. Settings that follow from the data are left out."""
+        return self.model_dump(mode="json", exclude_none=True, include=set(sections) or None)
+
+    def to_toml(self) -> str:
+        """A configuration file with every setting and its meaning. Those that follow from the data are comments."""
+        lines: list[str] = []
+        table: Keys = ()
+        for keys, field in settings():
+            if keys[:-1] != table:
+                table = keys[:-1]
+                lines += ["", f"[{'.'.join(table)}]"]
+            value = reduce(getitem, keys, self.model_dump(mode="json"))
+            assignment = f"# {keys[-1]} =" if value is None else tomli_w.dumps({keys[-1]: value}, indent=0)
+            lines += [f"# {field.description}", assignment.replace("\n", "").replace(",]", "]")]
+        return "\n".join(lines)
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {"imaging": {"weighting": "briggs", "robust": -0.5}, "sky": {"subtract": False, "cycles": 1}}
+}
+RUN_SECTIONS = ("preset", "input", "imaging", "sky", "networks", "cluster")
+
+
+def settings(model: type[BaseModel] = Config, keys: Keys = ()) -> Iterator[tuple[Keys, FieldInfo]]:
+    """The path and description of every setting."""
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            yield from settings(type(field.default), (*keys, name))
+        else:
+            yield (*keys, name), field
+
+
+def options_of(sections: Keys) -> dict[str, tuple[Keys, FieldInfo]]:
+    """The settings of some sections, by their names as options: the keys below the section, joined."""
+    return {
+        field.title or "_".join(keys[1:] or keys): (keys, field) for keys, field in settings() if keys[0] in sections
+    }
+
+
+def resolve(config: "Config | str | Path | None", sections: Keys, options: dict[str, Any]) -> Config:
+    """Defaults, overridden by the preset, then by a file or object, then by the options that are not None."""
+    given = config.model_dump(exclude_unset=True) if isinstance(config, Config) else _read(config)
+    known = options_of(sections)
+    names = {}
+    for name, value in options.items():
+        if name not in known:
+            raise InputError(f"There is no option {name}.{_suggest(name, list(known))}")
+        if value is not None:
+            names[known[name][0]] = "--" + name.replace("_", "-")
+            for key in reversed(known[name][0]):
+                value = {key: value}
+            given = _merged(given, value)
+    try:
+        preset = PRESETS.get(str(given.get("preset")), {})
+        return Config.model_validate(_merged(_merged(Config().model_dump(), preset), given))
+    except ValidationError as error:
+        origin = config if isinstance(config, str | Path) else "The configuration"
+        raise InputError("\n".join(_explain(fault, names, origin) for fault in error.errors())) from None
+
+
+def _read(path: str | Path | None) -> dict[str, Any]:
+    if path is None:
+        return {}
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the configuration {path}: {error.strerror}. Check the path.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}. `radshear config` prints a valid file.") from None
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    return base | {
+        key: _merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        for key, value in changes.items()
+    }
+
+
+def _explain(fault: Any, names: dict[Keys, str], origin: str | Path) -> str:
+    keys = tuple(key for key in fault["loc"] if isinstance(key, str))
+    dotted = ".".join(keys)
+    if fault["type"] == "extra_forbidden":
+        known = [".".join(path) for path, _ in settings()] + list(Config.model_fields)
+        return f"{origin} has the unknown key {dotted}.{_suggest(dotted, known)} `radshear config` lists them all."
+    if fault["type"] == "value_error":
+        return f"In [{dotted}], {fault['ctx']['error']}."
+    return f"{names.get(keys) or f'{origin}: {dotted}'} is {fault['input']!r}. {fault['msg']}."
+
+
+def _suggest(name: str, known: list[str]) -> str:
+    return "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(name.lower(), known, 1))

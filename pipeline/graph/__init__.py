@@ -1,0 +1,1 @@
+"""The task graph: what the workers run, and the driver that submits it."""

@@ -1,0 +1,121 @@
+"""Tasks that lay out the store and fill it with facets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import fft
+
+from radshear.catalogues.flags import Flag
+from radshear.catalogues.sphere import ARCSEC
+from radshear.models.architecture import FACET_SIZE
+from radshear.pipeline.config import Config
+from radshear.pipeline.graph import store
+from radshear.pipeline.graph.read_tasks import Layout
+from radshear.pipeline.graph.workspace import Workspace
+from radshear.pipeline.imaging import field, operator
+from radshear.pipeline.imaging.operator import Tile
+from radshear.pipeline.imaging.psf import psf_and_noise
+from radshear.pipeline.imaging.tiling import Batch, facet_corners, plan_tiles
+from radshear.pipeline.imaging.weights import imaging_weights
+from radshear.pipeline.sky import render, sersic, verdicts
+from radshear.pipeline.sky.restore import own_image
+from radshear.pipeline.sky.sources import UNLISTED, pixel_table, to_profiles
+
+
+@dataclass(frozen=True)
+class Pass:
+    """Which steps the facets are made from."""
+
+    name: str
+    model: int
+    """The sky model that gives the positions and the fit's columns."""
+    residual: int
+    """The visibilities that are imaged: the model's residual, or 0 for the data themselves."""
+    diverged: int | None = None
+    """A later step that was abandoned."""
+
+
+def plan_facets(
+    space: Workspace,
+    layout: Layout,
+    chosen: Pass,
+    config: Config,
+    ids: dict[int, Any] | int,
+    stamp_size: int,
+    attributes: dict[str, Any],
+) -> list[Batch]:
+    """Choose the targets, flag them, and make the store.
+
+    `ids` holds the id of each listed row or, if there is no list, the id of the first source found.
+    """
+    sky, pixels = space.load_sky(f"sky-{chosen.model}")
+    if chosen.model:
+        plane = Tile(space.centre, (0, 0), layout.fit_pixel)
+        sky["flags"] = verdicts.flag_sources(sky, pixels, plane, layout.area, config.sky.position_error)
+    if chosen.diverged:
+        sky["flags"][verdicts.changed(sky, space.load_sky(f"sky-{chosen.diverged}")[0])] |= Flag.DIVERGED
+    if isinstance(ids, dict):
+        targets = sky[sky["row"] != UNLISTED]
+        labels = np.array([ids[row] for row in targets["row"]])
+    else:
+        real = verdicts.is_real(sky, config.sky.catalogue_threshold, layout.fit_pixel)
+        targets = sky[real & (field.owners([layout.box], sky["ra"], sky["dec"], space.centre) == 0)]
+        targets = targets[np.argsort(-targets["flux"], kind="stable")]
+        labels = targets["row"] = ids + np.arange(len(targets))
+
+    tiling = plan_tiles(targets["ra"], targets["dec"], space.centre, layout.pixel, FACET_SIZE, layout.samples)
+    targets = targets[tiling.order]
+    space.save(f"targets-{chosen.name}", targets)
+    places = [np.zeros((0, 2))]
+    for batch in tiling.batches:
+        for tile, members in tiles_of(batch, targets[batch.rows]):
+            places.append(facet_corners(tile, members["ra"], members["dec"], FACET_SIZE)[1])
+    x, y = np.concatenate(places).T
+    columns = {"id": labels[tiling.order], "ra": targets["ra"], "dec": targets["dec"], "source_x": x, "source_y": y}
+    facts = {
+        "pixel_arcsec": layout.pixel / ARCSEC,
+        "phase_centre": list(space.centre),
+        "subtracted": chosen.residual > 0,
+    }
+    store.create(space.store, tiling, columns, stamp_size, attributes | facts)
+
+    residual, imaging = space.visibilities(chosen.residual), config.imaging
+    weight = imaging_weights(
+        imaging.weighting,
+        residual.uvw,
+        residual.weight,
+        space.variance(chosen.residual),
+        FACET_SIZE * layout.pixel,
+        imaging.robust,
+        imaging.taper,
+    )
+    space.save(f"vis-imaging-{chosen.name}", weight)
+    return tiling.batches
+
+
+def tiles_of(batch: Batch, rows: np.ndarray) -> list[tuple[Tile, np.ndarray]]:
+    """Each tile of a batch, with its share of an array that has the batch's rows."""
+    return list(zip(batch.tiles, np.split(rows, np.cumsum(batch.counts)[:-1]), strict=True))
+
+
+def make_facets(space: Workspace, layout: Layout, chosen: Pass, batch: Batch, accuracy: float) -> None:
+    """Image a batch's tiles, and write their facets and PSFs."""
+    residual, variance = space.visibilities(chosen.residual), space.variance(chosen.residual)
+    weight = space.load(f"vis-imaging-{chosen.name}")
+    _, pixels = space.load_sky(f"sky-{chosen.residual}")
+    weighted, facets = residual.data * weight, []
+    for number, (tile, members) in enumerate(tiles_of(batch, space.load(f"targets-{chosen.name}")[batch.rows])):
+        dirty = operator.image(residual.uvw, weighted, space.centre, tile, accuracy)
+        psf, noise = psf_and_noise(residual.uvw, weight, variance, space.centre, tile, FACET_SIZE)
+        store.array(space.store, "psf")[batch.first_tile + number] = psf
+        store.array(space.store, "noise")[batch.first_tile + number] = noise
+        corners, _ = facet_corners(tile, members["ra"], members["dec"], FACET_SIZE)
+        cuts = [render.cut(dirty, left, bottom, FACET_SIZE) for left, bottom in corners]
+        if chosen.residual:
+            response, points = fft.rfft2(fft.ifftshift(psf)).real, pixel_table(pixels, tile)
+            band = 0.5 * layout.pixel / layout.fit_pixel
+            for facet, profile, corner in zip(cuts, to_profiles(members, tile), corners, strict=True):
+                facet += own_image(profile, corner, response, points, band, sersic.table())
+        facets += cuts
+    store.array(space.store, "dirty")[batch.rows] = np.stack(facets)

@@ -1,0 +1,1 @@
+"""Weights, tiles and facets, as pure functions on arrays."""

@@ -1,0 +1,48 @@
+"""The PSF and the noise of a facet."""
+
+import numpy as np
+from scipy import ndimage
+
+from radshear.catalogues.sphere import Direction
+from radshear.pipeline.imaging.operator import Tile, beam
+
+LARGEST_PIXEL = 2e-4
+"""Radians. It keeps the facets and tiles of the most compact arrays on the sky."""
+
+
+def psf_and_noise(
+    uvw: np.ndarray, weight: np.ndarray, variance: np.ndarray, centre: Direction, tile: Tile, facet_size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The PSF at the centre of `tile`, and the noise's autocovariance in (Jy/beam)².
+
+    Both are twice the facet's size, so that they span every pair of its pixels, and peak at
+    [facet_size, facet_size].
+    """
+    patch = Tile(tile.centre, (2 * facet_size, 2 * facet_size), tile.pixel)
+    power = weight.astype(float) ** 2 * variance
+    total = power.sum()
+    noise = beam(uvw, power / total, centre, patch) * np.float32(total)
+    return beam(uvw, weight, centre, patch), noise
+
+
+def choose_pixel(uvw: np.ndarray) -> float:
+    """The pixel, in radians, that samples every baseline, and 97 % of them twice over.
+
+    The networks and the fit work on facets binned by two, and so lose only the last 3 %.
+    """
+    inner = np.quantile(np.hypot(uvw[:, 0], uvw[:, 1]), 0.97)
+    return float(min(0.25 / inner, 0.5 / np.abs(uvw[:, :2]).max(), LARGEST_PIXEL))
+
+
+def main_lobe(psf: np.ndarray) -> tuple[complex, float]:
+    """The ellipticity, and the FWHM in pixels, of the Gaussian that fits the PSF above a third of its peak."""
+    middle = len(psf) // 2
+    islands, _ = ndimage.label(psf > 1 / 3)
+    lobe = islands == islands[middle, middle]
+    lobe[middle - 1 : middle + 2, middle - 1 : middle + 2] = True
+    y, x = np.nonzero(lobe)
+    values, x, y = psf[y, x].clip(1e-3), x - middle, y - middle
+    terms = np.column_stack([x**2, y**2, 2 * x * y]) * values[:, None]
+    xx, yy, xy = np.linalg.lstsq(terms, -2 * np.log(values) * values)[0]
+    root = np.sqrt(max(xx * yy - xy**2, 1e-12))
+    return complex(yy - xx, -2 * xy) / (xx + yy + 2 * root), float(np.sqrt(8 * np.log(2) / root))

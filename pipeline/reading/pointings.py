@@ -1,0 +1,178 @@
+"""What a Measurement Set holds, from its headers alone. This is quick, and finds most faults."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from casacore import tables
+
+from radshear.catalogues.errors import InputError
+from radshear.catalogues.sphere import Direction, separation
+from radshear.pipeline.reading.stokes import correlations_of_stokes_i
+from radshear.pipeline.visibilities import SPEED_OF_LIGHT
+
+REQUIRED_COLUMNS = ("UVW", "ANTENNA1", "ANTENNA2", "FIELD_ID", "DATA_DESC_ID", "FLAG", "WEIGHT")
+SAME_CENTRE = 1e-7
+"""Degrees within which two phase centres are one: a hundredth of a turn on the longest SKA baseline."""
+
+
+@dataclass(frozen=True)
+class Window:
+    """The rows of one Measurement Set that share a field and a spectral window."""
+
+    path: Path
+    field: int
+    description: int
+    """DATA_DESC_ID."""
+    rows: int
+    frequencies: np.ndarray
+    """Of every channel, in Hz."""
+    correlations: tuple[int, ...]
+    """Positions of the correlations whose mean is Stokes I."""
+    data_column: str
+    weight_column: str
+    dish: float
+    """The smallest diameter, in metres."""
+
+
+@dataclass(frozen=True)
+class Pointing:
+    """All the data that share a phase centre."""
+
+    name: str
+    centre: Direction
+    windows: tuple[Window, ...]
+
+    @property
+    def samples(self) -> int:
+        """Rows times channels, before flagging."""
+        return sum(window.rows * len(window.frequencies) for window in self.windows)
+
+    @property
+    def primary_beam(self) -> float:
+        """1.22 λ/D in radians: about the beam's width at half power, and the radius of its first null."""
+        frequency = np.concatenate([window.frequencies for window in self.windows]).mean()
+        return float(1.22 * SPEED_OF_LIGHT / frequency / min(window.dish for window in self.windows))
+
+
+def find_pointings(paths: list[Path], data_column: str | None = None) -> list[Pointing]:
+    """The pointings in some Measurement Sets. Sets of the same field are joined."""
+    pointings: list[Pointing] = []
+    for path in dict.fromkeys(path.resolve() for path in paths):
+        for found in _describe(path, data_column):
+            centres = np.array([pointing.centre for pointing in pointings]).reshape(-1, 2)
+            same = np.flatnonzero(separation(*centres.T, found.centre) < SAME_CENTRE)
+            if len(same):
+                pointings[same[0]] = replace(pointings[same[0]], windows=pointings[same[0]].windows + found.windows)
+            else:
+                pointings.append(found)
+    taken: Counter[str] = Counter()
+    for number, pointing in enumerate(pointings):
+        name = pointing.name
+        while taken[name.lower()]:
+            taken[pointing.name.lower()] += 1
+            name = f"{pointing.name}-{taken[pointing.name.lower()]}"
+        taken[name.lower()] += 1
+        pointings[number] = replace(pointing, name=name)
+    return pointings
+
+
+def _open(path: Path) -> tables.table:
+    return tables.table(str(path), readonly=True, lockoptions="usernoread", ack=False)
+
+
+def _describe(path: Path, data_column: str | None) -> list[Pointing]:
+    if not path.exists():
+        raise InputError(f"Measurement Set {path} does not exist. Check the path.")
+    if not (path / "table.dat").is_file():
+        raise InputError(f"{path} is not a Measurement Set: it has no table.dat. Give the unpacked .ms folder.")
+    try:
+        with _open(path) as main:
+            return _pointings_in(main, path, data_column)
+    except (RuntimeError, IndexError) as error:
+        raise InputError(f"{path} is damaged or incomplete ({error}). Copy or export it again.") from None
+
+
+def _pointings_in(main: tables.table, path: Path, data_column: str | None) -> list[Pointing]:
+    columns = main.colnames()
+    if data_column is None:
+        data_column = "CORRECTED_DATA" if "CORRECTED_DATA" in columns else "DATA"
+    data_column = {name.upper(): name for name in columns}.get(data_column.upper(), data_column)
+    if data_column not in columns or "complex" not in main.getcoldesc(data_column)["valueType"]:
+        choices = [name for name in columns if "complex" in main.getcoldesc(name)["valueType"]]
+        raise InputError(
+            f"{path} has no column of visibilities named {data_column}. "
+            f"Choose one with --data-column; it has: {', '.join(choices) or 'none'}."
+        )
+    if missing := [name for name in REQUIRED_COLUMNS if name not in columns]:
+        raise InputError(f"{path} lacks the column {', '.join(missing)}. Export a complete Measurement Set.")
+    if not main.nrows():
+        raise InputError(f"{path} has no rows. Give a Measurement Set that holds data.")
+
+    keys = main.getcol("FIELD_ID").astype(np.int64) * 2**20 + main.getcol("DATA_DESC_ID")
+    windows: dict[int, list[Window]] = {}
+    with (
+        _open(path / "DATA_DESCRIPTION") as descriptions,
+        _open(path / "SPECTRAL_WINDOW") as bands,
+        _open(path / "POLARIZATION") as feeds,
+        _open(path / "ANTENNA") as antennas,
+    ):
+        diameters = antennas.getcol("DISH_DIAMETER")
+        dish = float(diameters[diameters > 0].min()) if (diameters > 0).any() else 1.0
+        for key, first, rows in zip(*np.unique(keys, return_index=True, return_counts=True), strict=True):
+            field, description = divmod(int(key), 2**20)
+            if not main.iscelldefined(data_column, first):
+                raise InputError(f"{path}: the column {data_column} is empty. Choose another with --data-column.")
+            frequencies = bands.getcell("CHAN_FREQ", descriptions.getcell("SPECTRAL_WINDOW_ID", description))
+            if not (frequencies > 0).all():
+                raise InputError(f"{path} has a channel at {frequencies.min()} Hz. Correct its CHAN_FREQ.")
+            types = feeds.getcell("CORR_TYPE", descriptions.getcell("POLARIZATION_ID", description))
+            by_channel = "WEIGHT_SPECTRUM" in columns and main.iscelldefined("WEIGHT_SPECTRUM", first)
+            by_channel = by_channel and main.getcell("WEIGHT_SPECTRUM", first).size > 0
+            windows.setdefault(field, []).append(
+                Window(
+                    path,
+                    field,
+                    description,
+                    int(rows),
+                    frequencies,
+                    correlations_of_stokes_i(types.tolist(), path),
+                    data_column,
+                    "WEIGHT_SPECTRUM" if by_channel else "WEIGHT",
+                    dish,
+                )
+            )
+    stem = re.sub(r"\.ms$", "", path.name, flags=re.IGNORECASE)
+    with _open(path / "FIELD") as fields:
+        return [
+            Pointing(
+                _folder_name(stem if len(windows) == 1 else f"{stem}-{fields.getcell('NAME', field) or field}"),
+                _phase_centre(fields, field, path),
+                tuple(parts),
+            )
+            for field, parts in windows.items()
+        ]
+
+
+def _folder_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.+-]", "_", text).strip(".")[:64] or "pointing"
+
+
+def _phase_centre(fields: tables.table, field: int, path: Path) -> Direction:
+    measure = fields.getcolkeywords("PHASE_DIR").get("MEASINFO", {})
+    frame = measure.get("Ref", "J2000")
+    if "VarRefCol" in measure:
+        frame = fields.getcell(measure["VarRefCol"], field)
+        if not isinstance(frame, str):
+            codes = measure.get("TabRefCodes", [0, 21])
+            frame = dict(zip(codes, measure.get("TabRefTypes", ["J2000", "ICRS"]), strict=True)).get(frame, frame)
+    # Radio positions labelled J2000 are tied to calibrators whose positions are ICRS.
+    if frame not in ("J2000", "ICRS"):
+        raise InputError(
+            f"{path}: the phase centre of field {field} is in the {frame} frame. "
+            "Shift it to J2000 or ICRS, for example with CASA's phaseshift."
+        )
+    ra, dec = np.degrees(fields.getcell("PHASE_DIR", field).reshape(-1, 2)[0])
+    return float(ra % 360), float(dec)

@@ -1,0 +1,1 @@
+"""The sky model: profiles, and their fit, search and prediction."""

@@ -1,0 +1,133 @@
+"""One minor cycle: refit a tile's sources, find new ones, and drop those that were noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import spatial
+
+from radshear.catalogues import ellipticity
+from radshear.catalogues.sphere import ARCSEC
+from radshear.pipeline.imaging.operator import Tile
+from radshear.pipeline.sky import likelihood, render
+from radshear.pipeline.sky.scene import PRIOR, PRIOR_WIDTH, Scene
+from radshear.pipeline.sky.search import find_peaks
+from radshear.pipeline.sky.sources import (
+    FLUX,
+    LOG_RADIUS,
+    UNLISTED,
+    X,
+    Y,
+    blank_sources,
+    major_axis,
+    to_profiles,
+    with_profiles,
+)
+
+SAME_PLACE = 2.0
+"""Pixels within which two profiles are one source."""
+MOST_PEAKS = 50_000
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a minor cycle may add to the model."""
+
+    threshold: float
+    """The signal-to-noise ratio of a new source."""
+    position_error: float
+    """Of the list, in arcseconds."""
+    bright_only: bool = False
+    """Take only the peaks that could not be the brightest one's sidelobes, and leave the rest of the list."""
+
+
+def refine(scene: Scene, sources: np.ndarray, tile: Tile, rules: Rules) -> np.ndarray:
+    """The tile's sources after a minor cycle: those given, in order, and then the new ones.
+
+    `sources` are already subtracted from the scene's residual. An unlisted one that is dropped gets no flux.
+    """
+    listed = sources["row"] != UNLISTED
+    profiles = to_profiles(sources, tile)
+    profiles[sources["flux"] == 0, LOG_RADIUS:] = PRIOR[LOG_RADIUS:]
+    anchors = np.column_stack(tile.to_pixels(sources["listed_ra"], sources["listed_dec"]))
+    list_error = max(rules.position_error * ARCSEC / tile.pixel, 1.0)
+    known = scene.extend(
+        profiles, np.where(listed[:, None], anchors, profiles[:, [X, Y]]), np.where(listed, list_error, PRIOR_WIDTH[X])
+    )
+    scene.settle(known)
+
+    added = _add_peaks(scene, known[listed], list_error, rules)
+    if not rules.bright_only:
+        waiting = known[listed & (scene.profiles[known, FLUX] == 0)]
+        for index in waiting:
+            scene.fit(index)
+        added = np.concatenate([added, waiting])
+    scene.settle(np.union1d(added, scene.neighbours(added)))
+
+    unlisted = np.concatenate([~listed, np.ones(len(scene.profiles) - len(sources), bool)])
+    scene.settle(scene.neighbours(_drop_spurious(scene, unlisted, list_error, rules.threshold - 0.5)))
+
+    new = len(sources) + np.flatnonzero(scene.profiles[len(sources) :, FLUX])
+    result = np.concatenate([sources, blank_sources(np.zeros(len(new)), np.zeros(len(new)))])
+    return _measured(result, scene, np.concatenate([known, new]), tile)
+
+
+def _add_peaks(scene: Scene, listed: np.ndarray, list_error: float, rules: Rules) -> np.ndarray:
+    """Fit the residual's peaks, strongest first. A peak at a listed position is that source."""
+    peaks = find_peaks(scene.residual, scene.beam, scene.excess, rules.threshold)[:MOST_PEAKS]
+    threshold = max(rules.threshold, 0.1 * peaks["snr"].max(initial=0) * rules.bright_only)
+    peaks = peaks[peaks["snr"] >= threshold]
+    places = np.column_stack([peaks["x"], peaks["y"]])
+    starts = np.tile(PRIOR, (len(peaks), 1))
+    starts[:, [X, Y]], starts[:, LOG_RADIUS] = places, np.log(1.2 * peaks["width"])
+    distance, nearest = spatial.KDTree(scene.priors[listed][:, [X, Y]]).query(places)
+    added = []
+    for number, index in enumerate(scene.extend(starts, places, np.full(len(peaks), PRIOR_WIDTH[X]))):
+        # Much of the list is a stronger peak's sidelobe, or the same source at another scale.
+        if scene.probe(index) < 0.9 * threshold:
+            continue
+        if distance[number] < max(_listed_radius(list_error), peaks["width"][number] / 2):
+            match = listed[nearest[number]]
+            if scene.profiles[match, FLUX] == 0:
+                scene.profiles[match, LOG_RADIUS] = starts[number, LOG_RADIUS]
+                if distance[number] < _listed_radius(list_error):
+                    scene.profiles[match, [X, Y]] = places[number]
+                index = match
+        scene.fit(index)
+        added.append(index)
+    return np.array(added, int)
+
+
+def _listed_radius(list_error: float) -> float:
+    return max(1.5 * list_error, SAME_PLACE)
+
+
+def _drop_spurious(scene: Scene, unlisted: np.ndarray, list_error: float, floor: float) -> np.ndarray:
+    """Remove unlisted sources that are too weak, and merge those that sit on another. Returns them."""
+    snr = scene.snr
+    alive = np.flatnonzero(scene.profiles[:, FLUX])
+    dropped = alive[unlisted[alive] & (snr[alive] < floor)].tolist()
+    for index in dropped:
+        scene.remove(index)
+    places = scene.profiles[:, [X, Y]].copy()
+    radius = np.maximum(0.4 * major_axis(scene.profiles), SAME_PLACE)
+    pairs = spatial.KDTree(places[alive]).query_pairs(radius[alive].max(initial=list_error), output_type="ndarray")
+    for pair in alive[pairs]:
+        kept, lost = sorted(pair, key=lambda index: (unlisted[index], -snr[index]))
+        apart = np.hypot(*(places[kept] - places[lost]))
+        if unlisted[lost] and apart < radius[pair].min() and scene.profiles[pair, FLUX].all():
+            start = scene.profiles[kept if snr[kept] > snr[lost] else lost].copy()
+            scene.remove(lost)
+            scene.fit(kept, start)
+            dropped.append(lost)
+    return np.array(dropped, int)
+
+
+def _measured(sources: np.ndarray, scene: Scene, indices: np.ndarray, tile: Tile) -> np.ndarray:
+    profiles = scene.profiles[indices]
+    result = with_profiles(sources, profiles, tile)
+    e, result["e_err"], errors = likelihood.measurements(profiles, scene.fisher[indices], scene.precision[indices])
+    result["free_e"] = ellipticity.to_local_axes(e, result["ra"], result["dec"], tile.centre)
+    result["flux_err"], result["hlr_err"] = errors[:, FLUX], errors[:, LOG_RADIUS] * result["hlr"]
+    result["snr"] = scene.snr[indices]
+    result["blendedness"] = render.blendedness(profiles, tile.shape, scene.table)
+    return result
