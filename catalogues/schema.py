@@ -21,7 +21,7 @@ UNITS = {
     **dict.fromkeys(("fit_ra", "fit_dec"), "deg"),
     **dict.fromkeys(("flux", "flux_err", "flux_corrected"), "Jy"),
     "hlr": "arcsec",
-    **dict.fromkeys(("sersic_index", "snr", "blendedness", "psf_e1", "psf_e2")),
+    **dict.fromkeys(("sersic_index", "spectral_index", "spectral_index_err", "snr", "blendedness", "psf_e1", "psf_e2")),
     "psf_fwhm": "arcsec",
     **dict.fromkeys(("weight", "r11", "r22")),
 }

@@ -61,15 +61,24 @@ class SourceList:
 
 
 def read_sources(
-    path: Path, ra_column: str | None = None, dec_column: str | None = None, id_column: str | None = None
+    path: Path,
+    ra_column: str | None = None,
+    dec_column: str | None = None,
+    id_column: str | None = None,
+    centre: sphere.Direction | None = None,
 ) -> SourceList:
-    """Read a list. Its columns are found by their usual names, in any case, unless they are named."""
+    """Read a list. Its columns are found by their usual names, in any case, unless they are named.
+
+    A T-RECS catalogue has only offsets, which count east and north from `centre`.
+    """
     chosen = {"ra": ra_column, "dec": dec_column, "id": id_column}
     table = read_table(
         path,
-        lambda names: all(_candidates(names, role, chosen[role]) for role in ("ra", "dec")),
-        f"It needs columns named {ra_column or 'ra'} and {dec_column or 'dec'}; --ra-column and --dec-column name others.",
+        lambda names: all(_candidates(names, role, chosen[role]) for role in ("ra", "dec")) or bool(_offsets(names)),
+        f"It needs columns named {ra_column or 'ra'} and {dec_column or 'dec'}, or --ra-column and --dec-column.",
     )
+    if not (ra_column or dec_column or _candidates(table.colnames, "ra", None)) and _offsets(table.colnames):
+        table["ra"], table["dec"] = _trecs_positions(table, centre, path)
     found = {}
     for role, name in chosen.items():
         candidates = _candidates(table.colnames, role, name)
@@ -92,6 +101,24 @@ def read_sources(
     ra, dec = (to_degrees(table[found[role]], role == "ra", path) for role in ("ra", "dec"))
     table.remove_columns(set(found.values()))
     return SourceList(ids, np.where(ra < 0, ra + 360, ra), dec, table)
+
+
+def _offsets(names: list[str]) -> list[str]:
+    found = [name for wanted in ("x_coord", "y_coord") for name in _candidates(names, "ra", wanted)]
+    return found if len(found) == 2 else []
+
+
+def _trecs_positions(table: Table, centre: sphere.Direction | None, path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """T-RECS's own longitude and latitude if they were made for this field, or else its offsets from the centre."""
+    own = [name for wanted in ("longitude", "latitude") for name in _candidates(table.colnames, "ra", wanted)]
+    if len(own) == 2:
+        ra, dec = to_degrees(table[own[0]], True, path), to_degrees(table[own[1]], False, path)
+        if centre is None or (sphere.separation(ra, dec, centre) < 1).any():
+            return ra, dec
+    if centre is None:
+        raise InputError(f"{path} has offsets (x_coord, y_coord), and there are several pointings. Add ra and dec.")
+    east, north = (np.radians(to_degrees(table[name], False, path)) for name in _offsets(table.colnames))
+    return sphere.from_plane(east, north, centre)
 
 
 def _candidates(names: list[str], role: str, chosen: str | None) -> list[str]:

@@ -37,7 +37,12 @@ def from_plane(east: ArrayLike, north: ArrayLike, centre: Direction) -> tuple[np
     """RA in [0, 360) and declination of the direction cosines l = `east`, m = `north` about `centre`."""
     east, north = np.broadcast_arrays(np.asarray(east, float), np.asarray(north, float))
     cosines = np.stack([east, north, np.sqrt(1 - east**2 - north**2)], axis=-1)
-    x, y, z = np.moveaxis(cosines @ axes(*centre), -1, 0)
+    return from_vectors(cosines @ axes(*centre))
+
+
+def from_vectors(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """RA in [0, 360) and declination of Cartesian vectors, (..., 3)."""
+    x, y, z = np.moveaxis(vectors, -1, 0)
     return np.degrees(np.arctan2(y, x)) % 360, np.degrees(np.arctan2(z, np.hypot(x, y)))
 
 

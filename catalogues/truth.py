@@ -73,6 +73,8 @@ def _checked(table: Table, path: Path) -> Table:
             raise InputError(f"{path}: {name} is in {table[name].unit}. Give it in {unit}.")
         truth[name] = as_floats(table[name]) * (table[name].unit.to(unit) if unit and table[name].unit else 1)
         truth[name].unit = unit or None
+    for name in {"spectral_index", "lobe_offset"} & set(table.colnames):
+        truth[name] = np.nan_to_num(as_floats(table[name]))
     rules = {
         "a finite position and flux": np.isfinite(truth["ra"] + truth["dec"] + truth["flux"]),
         "hlr above 0": truth["hlr"] > 0,

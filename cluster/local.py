@@ -67,7 +67,7 @@ def _start(kinds: list[str], dashboard: str, scratch: str) -> SpecCluster:
         "dashboard_address": "127.0.0.1:0",
         "memory_limit": 0,
         "local_directory": scratch,
-        "silence_logs": logging.ERROR,
+        "silence_logs": logging.CRITICAL,
     }
     listen = f"127.0.0.1:{dashboard.lstrip(':')}" if dashboard.lstrip(":").isdigit() else dashboard
     try:
@@ -82,7 +82,7 @@ def _start(kinds: list[str], dashboard: str, scratch: str) -> SpecCluster:
                     f"{kind.lower()}-{number}": {"cls": Nanny, "options": worker | {"resources": {kind: 1}}}
                     for number, kind in enumerate(kinds)
                 },
-                silence_logs=logging.ERROR,
+                silence_logs=logging.CRITICAL,
             )
     except RuntimeError as error:
         raise ClusterError(

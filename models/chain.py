@@ -47,6 +47,7 @@ class Chain(nn.Module):
         return remove_prior(*self.shape(*shape_inputs(stamps, reconstruction, deblended)))
 
 
-def shape_inputs(stamps: Stamps, reconstruction: Tensor, deblended: Tensor) -> tuple[Tensor, Tensor]:
+def shape_inputs(stamps: Stamps, reconstruction: Tensor, deblended: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The arguments of the shape network."""
-    return moments.with_round_psf(stamps, reconstruction, deblended), moments.psf_moments(stamps.response)
+    images = moments.with_round_psf(stamps, reconstruction, deblended)
+    return images, moments.adaptive_moments(reconstruction, deblended), moments.psf_moments(stamps.response)

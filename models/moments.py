@@ -10,6 +10,7 @@ from torch import Tensor, fft
 from radshear.models.stamps import Stamps, band, frequencies
 
 SCALES = 8
+ADAPTATIONS = 8
 GALAXY_ORDERS = (0, 1, 2, 3, 4)
 PSF_ORDERS = (0, 2, 4)
 TRAITS = SCALES * len(PSF_ORDERS)
@@ -63,6 +64,33 @@ def psf_traits(response: Tensor) -> Tensor:
     """The PSF's moments without their angles, (galaxy, TRAITS): these say whether it is familiar."""
     features = psf_moments(response)
     return torch.cat([features[:, :SCALES], features[:, SCALES:].unflatten(1, (-1, 2)).norm(dim=2)], dim=1)
+
+
+def adaptive_moments(reconstruction: Tensor, deblended: Tensor) -> Tensor:
+    """e1, e2 and the log size of the reconstruction, then of the deblended galaxy: (galaxy, 6).
+
+    Each comes from an elliptical Gaussian weight that adapts to the image, starting on the deblended galaxy.
+    """
+    size = deblended.shape[-1]
+    kx, ky = frequencies(size, deblended.device)
+    offset = torch.arange(size, device=kx.device) - (size - 1) / 2
+    x, y = (grid.flatten() for grid in torch.meshgrid(offset, offset, indexing="xy"))
+    terms = torch.stack([(x**2 + y**2) / 2, (x**2 - y**2) / 2, x * y])
+    # A little round smoothing removes the ringing of the band's edge.
+    smoothing = (size / 80) ** 2
+    kernel = torch.exp(-2 * torch.pi**2 * smoothing * (kx**2 + ky**2))
+    identity = torch.tensor([1.0, 0, 0], device=kx.device)
+    shape, features = 8 * smoothing * identity.expand(len(deblended), 3), []
+    for image in (deblended, reconstruction):
+        light = fft.irfft2(fft.rfft2(image) * kernel).flatten(1).clamp(min=0) + 1e-6
+        for _ in range(ADAPTATIONS):
+            inverse = shape * (2 * identity - 1) / (shape[:, :1] ** 2 - shape[:, 1:].square().sum(1, keepdim=True))
+            weighted = light * torch.exp(-(inverse @ terms).clamp(max=30))
+            shape = 2 * (weighted @ terms.T) / weighted.sum(1, keepdim=True) + 0.1 * smoothing * identity
+        stretch = shape[:, 1:].square().sum(1, keepdim=True)
+        area = (shape[:, :1] ** 2 - stretch).sqrt()
+        features = [shape[:, 1:] / (shape[:, :1] + area - smoothing), torch.log(area / smoothing) / 2 - 1, *features]
+    return torch.cat(features, dim=1)
 
 
 def with_round_psf(stamps: Stamps, reconstruction: Tensor, deblended: Tensor) -> Tensor:

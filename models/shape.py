@@ -70,15 +70,15 @@ class ShapeNetwork(nn.Module):
         self.psf_encoder = nn.Sequential(layers.linear(psf_fields, latent), nn.SiLU(), layers.linear(latent, latent))
         galaxy_fields = [order for order in moments.GALAXY_ORDERS for _ in range(moments.SCALES)]
         self.head = nn.Sequential(
-            layers.linear([0, *galaxy_fields, *galaxy_fields, *latent, *latent], hidden),
+            layers.linear([0, 2, 0, 2, 0, *galaxy_fields, *galaxy_fields, *latent, *latent], hidden),
             *(GatedBlock(hidden, layers) for _ in range(architecture.head_blocks)),
-            layers.linear(hidden, [2, 0]),
+            layers.linear(hidden, [2, 0, 0]),
         )
 
-    def forward(self, images: Tensor, psf: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor, adaptive: Tensor, psf: Tensor) -> tuple[Tensor, Tensor]:
         """(e1, e2) as (galaxy, 2), and their standard deviation as (galaxy,).
 
-        `images` comes from `moments.with_round_psf`, and `psf` from `moments.psf_moments`.
+        The arguments come from `with_round_psf`, `adaptive_moments` and `psf_moments` in `moments`.
         """
         projections = images.flatten(2) @ self.templates.T
         amplitude = (projections[:, 0, : moments.SCALES].square().mean(1, keepdim=True) + 4).sqrt()
@@ -86,10 +86,11 @@ class ShapeNetwork(nn.Module):
         scaled = torch.asinh(images * 15 / amplitude[..., None, None]).flip(-2)
         features = [
             amplitude.log() - 2.5,
+            4 * adaptive,
             (2 * projections / amplitude[..., None]).flatten(1),
             0.3 * self.trunk(scaled),
             0.3 * self.psf_encoder(psf),
         ]
         output = 0.3 * self.head(torch.cat(features, dim=1))
-        e = output[:, :2] / (1 + output[:, :2].square().sum(1, keepdim=True)).sqrt()
-        return e, torch.exp(output[:, 2] + 0.5) / amplitude[:, 0]
+        e = (1 + output[:, 3:]) * adaptive[:, :2] + 0.2 * output[:, :2]
+        return e, torch.exp(output[:, 2] + 1) / amplitude[:, 0]

@@ -1,6 +1,6 @@
 """From Measurement Sets to a shape catalogue.
 
-Each command is a function here: `run`, `simulate`, `evaluate`, `train` and `demo`.
+Each command is a function here: `run`, `inspect`, `simulate`, `evaluate`, `train` and `demo`.
 They are imported on first use, so that importing the package is quick.
 """
 
@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from radshear.pipeline.commands.demo import demo
     from radshear.pipeline.commands.evaluate import evaluate
+    from radshear.pipeline.commands.inspect import inspect
     from radshear.pipeline.commands.run import run
     from radshear.pipeline.commands.simulate import simulate
     from radshear.pipeline.commands.train import train
 
-__all__ = ["demo", "evaluate", "run", "simulate", "train"]
+__all__ = ["demo", "evaluate", "inspect", "run", "simulate", "train"]
 
 
 def __getattr__(name: str) -> Any:

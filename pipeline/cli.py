@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
+from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
 import click
@@ -14,11 +15,15 @@ from radshear.cluster.errors import ClusterError
 from radshear.models.errors import WeightsError
 from radshear.pipeline.config import RUN_SECTIONS, Config, Until, options_of, resolve
 from radshear.pipeline.errors import PointingsFailed
+from radshear.pipeline.report.inspection import format_inspection
 from radshear.pipeline.report.scores import format_scores
 
+ALIASES = {"data_column": ["--datacolumn"], "spw": ["--spws"]}
+"""As CASA and WSClean spell them."""
 PATH = click.Path(path_type=Path)
 OUT = click.option("--out", type=PATH, required=True, metavar="DIR", help="The output folder.")
 CONFIG = click.option("--config", type=PATH, metavar="FILE", help="A TOML file. Options override it.")
+SOURCES = click.option("--sources", type=PATH, metavar="FILE", help="Positions to measure; by default, those found.")
 OVERWRITE = click.option("--overwrite", is_flag=True, help="Replace the earlier work in the output folder.")
 
 
@@ -29,6 +34,8 @@ def settings_of(*sections: str) -> Callable[[Any], Any]:
         defaults = Config()
         for name, (keys, field) in reversed(options_of(sections).items()):
             flag, kind = "--" + name.replace("_", "-"), field.annotation
+            if NoneType in get_args(kind):
+                kind = get_args(kind)[0]
             default = reduce(getattr, keys, defaults)
             shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
             extra: dict[str, Any] = {"metavar": "VALUE"}
@@ -42,7 +49,7 @@ def settings_of(*sections: str) -> Callable[[Any], Any]:
             elif get_origin(kind) is tuple:
                 extra = {"nargs": len(get_args(kind)), "metavar": " ".join("ABCD"[: len(get_args(kind))])}
             text = f"{field.description}{'' if default is None else f'  [default: {shown}]'}"
-            command = click.option(flag, name, help=text, **extra)(command)
+            command = click.option(flag, *ALIASES.get(name, ()), name, help=text, **extra)(command)
         return command
 
     return decorate
@@ -67,7 +74,7 @@ def main() -> None:
 @main.command()
 @click.argument("measurement_sets", metavar="MS...", nargs=-1, required=True, type=PATH)
 @OUT
-@click.option("--sources", type=PATH, metavar="FILE", help="Positions to measure. Without it they are searched for.")
+@SOURCES
 @CONFIG
 @click.option("--until", type=click.Choice(get_args(Until)), default="shapes", help="The last stage to run.")
 @click.option("--dry-run", is_flag=True, help="Check the inputs and list the pointings, but write nothing.")
@@ -76,6 +83,16 @@ def main() -> None:
 def run(**arguments: Any) -> None:
     """Measure galaxy shapes, and write DIR/catalogue.fits."""
     pipeline.run(**arguments)
+
+
+@main.command()
+@click.argument("measurement_sets", metavar="MS...", nargs=-1, required=True, type=PATH)
+@SOURCES
+@CONFIG
+@settings_of("preset", "input", "instrument", "imaging", "sky")
+def inspect(**arguments: Any) -> None:
+    """Print what a run would use, and what it would cost."""
+    click.echo("\n\n".join(format_inspection(report) for report in pipeline.inspect(**arguments)))
 
 
 @main.command()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 from pydantic.fields import FieldInfo
 
 from radshear.catalogues.errors import InputError
@@ -24,16 +24,34 @@ Keys = tuple[str, ...]
 class Section(BaseModel):
     """A table of the TOML file."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 class Input(Section):
-    """Which columns are read."""
+    """What is read."""
 
     data_column: str | None = Field(None, description="By default CORRECTED_DATA if there is one, else DATA.")
+    field: str | None = Field(None, description="Fields by number or name, such as 0,2~4 or 'COSMOS*'. By default all.")
+    spw: str | None = Field(None, description="Spectral windows and their channels, such as 0,2:5~20. By default all.")
+    channel_range: tuple[NonNegativeInt, NonNegativeInt] | None = Field(
+        None, description="The first channel of each window, and the one after the last."
+    )
+    uvrange: str | None = Field(None, description="Projected baselines, such as 1~100klambda, >500m or <20km.")
+    minuv_l: float | None = Field(None, ge=0, description="The shortest projected baseline, in wavelengths.")
+    maxuv_l: float | None = Field(None, gt=0, description="The longest projected baseline, in wavelengths.")
     ra_column: str | None = Field(None, description="The list's right ascension, if its name is unusual.")
     dec_column: str | None = Field(None, description="The list's declination, if its name is unusual.")
     id_column: str | None = Field(None, description="The list's identifier, if its name is unusual.")
+
+
+class Instrument(Section):
+    """Effects that would otherwise be read as shapes."""
+
+    smearing: Literal["auto", "on", "off", "bandwidth", "time"] = Field(
+        "auto", description="Whether channels and dumps smear the sky. `auto` asks the data."
+    )
+    beam: str = Field("dish", description="The primary beam: `dish`, `none`, or a FITS image or cube.")
+    spectra: bool = Field(True, description="Fit spectral indices. Otherwise every spectrum is flat.")
 
 
 class Imaging(Section):
@@ -47,10 +65,9 @@ class Imaging(Section):
         None, ge=0, le=16, description="Inner taper, in a facet's uv cells. By default 0.7 if optimal, else none."
     )
     pixel: float | None = Field(None, gt=0, le=40, description="Arcseconds. By default it follows from the baselines.")
-    field: float | None = Field(
+    field_size: float | None = Field(
         None, gt=0, le=57, description="Degrees across the field. By default the listed area, or the primary beam."
     )
-    accuracy: float = Field(3e-4, ge=2e-5, le=1e-2, description="The gridder's relative error in the facets.")
 
 
 class Sky(Section):
@@ -77,6 +94,7 @@ class Config(Section):
         "default", description="`paper` makes one pass, subtracts nothing, and uses Briggs weights."
     )
     input: Input = Input()
+    instrument: Instrument = Instrument()
     imaging: Imaging = Imaging()
     sky: Sky = Sky()
     networks: Networks = Networks()
@@ -105,7 +123,7 @@ class Config(Section):
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {"imaging": {"weighting": "briggs", "robust": -0.5}, "sky": {"subtract": False, "cycles": 1}}
 }
-RUN_SECTIONS = ("preset", "input", "imaging", "sky", "networks", "cluster")
+RUN_SECTIONS = ("preset", "input", "instrument", "imaging", "sky", "networks", "cluster")
 
 
 def settings(model: type[BaseModel] = Config, keys: Keys = ()) -> Iterator[tuple[Keys, FieldInfo]]:

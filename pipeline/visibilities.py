@@ -1,6 +1,6 @@
 """The Stokes I samples of one pointing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -8,35 +8,61 @@ import numpy as np
 from radshear.catalogues.sphere import Direction
 
 SPEED_OF_LIGHT = 299_792_458.0
+EARTH_RATE = 7.292115e-5
+"""Radians a second."""
 
 
 @dataclass(frozen=True)
-class Visibilities:
-    """One entry for each usable row and channel.
+class Coverage:
+    """Where the sky is sampled: one entry for each usable row and channel.
 
     A source at direction cosines (l east, m north) adds exp[+2πi(ul + vm + w(n - 1))] times its flux.
     """
 
-    uvw: np.ndarray
-    """(sample, 3) float64, in wavelengths."""
-    data: np.ndarray
-    """(sample,) complex64, in Jy."""
-    weight: np.ndarray
-    """(sample,) float32: inverse variance, up to an unknown factor."""
     centre: Direction
     """The phase centre."""
+    uvw: np.ndarray
+    """(sample, 3) float64, in wavelengths."""
+    colour: np.ndarray
+    """(sample,) float32: the log of the frequency over the reference frequency."""
+    band: np.ndarray
+    """(sample,) float32: the channel's width over its frequency. Zero means no bandwidth smearing."""
+    sweep: np.ndarray
+    """(sample,) float32: the radians that the Earth turns during the dump. Zero means no time smearing."""
+
+    @classmethod
+    def sharp(cls, uvw: np.ndarray, centre: Direction) -> "Coverage":
+        """Samples at one frequency, with no smearing."""
+        return Coverage(centre, uvw, *np.zeros((3, len(uvw)), np.float32))
 
     def __len__(self) -> int:
-        return len(self.data)
+        return len(self.uvw)
 
     @property
     def radius(self) -> np.ndarray:
         """Projected baseline length, (sample,) in wavelengths."""
         return uv_radius(self.uvw)
 
+    @property
+    def is_smeared(self) -> bool:
+        return bool(self.band.any() or self.sweep.any())
+
     def take(self, index: np.ndarray | slice) -> Self:
-        """The samples at `index`."""
-        return replace(self, uvw=self.uvw[index], data=self.data[index], weight=self.weight[index])
+        """The samples at `index`, which is a slice or holds integers."""
+        arrays = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "centre"}
+        if isinstance(index, slice):
+            return replace(self, **{name: array[index] for name, array in arrays.items()})
+        return replace(self, **{name: array.take(index, axis=0) for name, array in arrays.items()})
+
+
+@dataclass(frozen=True)
+class Visibilities(Coverage):
+    """The samples, and what was measured at them."""
+
+    data: np.ndarray
+    """(sample,) complex64, in Jy."""
+    weight: np.ndarray
+    """(sample,) float32: inverse variance, up to an unknown factor."""
 
 
 def uv_radius(uvw: np.ndarray) -> np.ndarray:

@@ -1,9 +1,13 @@
+import os
+import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from astropy.io import fits
 from astropy.table import Table
 from hypothesis import settings
 
@@ -38,6 +42,22 @@ def real_set(shared, tmp_path_factory):
         return folder / f"{name}.ms"
 
     return unpack
+
+
+@pytest.fixture
+def wsclean(tmp_path):
+    """WSClean's dirty image of a copy of a set, and its header."""
+    if not shutil.which("wsclean"):
+        pytest.skip("WSClean is not installed")
+
+    def image(path, options):
+        shutil.copytree(path, tmp_path / "wsclean.ms")
+        command = ["wsclean", "-j", "2", "-quiet", *options.split(), "wsclean.ms"]
+        subprocess.run(command, cwd=tmp_path, check=True, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+        pixels, header = fits.getdata(tmp_path / "wsclean-dirty.fits", header=True)
+        return pixels[0, 0], header
+
+    return image
 
 
 @pytest.fixture(scope="session")
@@ -95,6 +115,8 @@ def observe(tmp_path_factory, small_array):
 @pytest.fixture(scope="session")
 def trio(galaxies, observe):
     """Three bright galaxies, stretched east-west, north-west to south-east, and north-south."""
-    truth = galaxies([(20, 5, 900, 0.8, 0.4 + 0j, 1), (-15, 22, 700, 0.7, 0.4j, 1.5), (-8, -25, 800, 0.9, -0.3 - 0.2j, 0.8)])
+    truth = galaxies(
+        [(20, 5, 900, 0.8, 0.4 + 0j, 1), (-15, 22, 700, 0.7, 0.4j, 1.5), (-8, -25, 800, 0.9, -0.3 - 0.2j, 0.8)]
+    )
     files = observe(truth)
     return SimpleNamespace(truth=truth, ms=files.measurement_set, sources=files.sources)

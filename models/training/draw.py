@@ -54,8 +54,8 @@ class Scenes:
             for image in (bank.psf, bank.noise)
         )
 
-    def draw(self, count: int) -> Examples:
-        """`count` examples, from torch's global random state."""
+    def draw(self, count: int, bright_share: float = 0.0) -> Examples:
+        """`count` examples from torch's global random state, with an extra share of very bright galaxies."""
         size = self.size
         psf, noise, seen_psf, seen_noise = self._observations(count)
         sensitivity = psf**2 / torch.maximum(noise, 1e-6 * noise.amax((1, 2), keepdim=True))
@@ -63,6 +63,7 @@ class Scenes:
         stated = (size - 1) / 2 + self._uniform(count, 2) - 0.5
         centring = size / 64 * torch.where(self._uniform(count, 1) < 0.85, 0.2, 0.8)
         snr = self._log_normal(count, 22, 0.85, 3, 1000)
+        snr = torch.where(self._uniform(count) < bright_share, 60 * 25 ** self._uniform(count), snr)
         isolated, e = self._galaxies(stated + centring * self._normal(count, 2), snr, sensitivity)
 
         host = torch.randint(count, (round(NEIGHBOURS * count),), device=self.device)

@@ -32,9 +32,9 @@ def train_chain(bank: Bank, recipe: Recipe, folder: Path) -> None:
     chain.psf_range = _psf_range(scenes)
     for stage, name in enumerate(OBJECTIVES):
         schedule: Schedule = getattr(recipe, name)
-        network = chain.get_submodule(name)
-        parameters = dict(network.named_parameters())
-        optimiser = torch.optim.Adam(parameters.values(), betas=(0.9, 0.99), fused=True)
+        # escnn's layers have other buffers outside training mode, which a checkpoint would not match.
+        network = chain.get_submodule(name).train()
+        optimiser = torch.optim.Adam(network.parameters(), betas=(0.9, 0.99), fused=True)
         checkpoint = folder / f"{name}.checkpoint"
         done = 0
         if checkpoint.exists():
@@ -73,7 +73,7 @@ def _train_block(
     parts = []
     step = DRAW_SIZE[scenes.device.type]
     for first in range(0, schedule.block_size, step):
-        examples = scenes.draw(min(step, schedule.block_size - first))
+        examples = scenes.draw(min(step, schedule.block_size - first), schedule.bright_share)
         with torch.no_grad(), precision:
             parts.append(objective.prepare(chain, examples))
     tensors = [torch.cat(column) for column in zip(*parts, strict=True)]
@@ -85,7 +85,6 @@ def _train_block(
         for _ in range(schedule.passes)
         for batch in torch.randperm(schedule.block_size, device=scenes.device).tensor_split(per_pass)
     ]
-    network.train()
     losses: list[Tensor] = []
     for number, batch in enumerate(batches):
         progress = (block + (number + 0.5) / len(batches)) / schedule.blocks

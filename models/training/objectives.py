@@ -47,13 +47,13 @@ def _shape_inputs(chain: Chain, examples: Examples) -> tuple[Tensor, ...]:
         return *shape_inputs(examples.stamps, *reconstructed), examples.ellipticity
 
 
-def _shape_loss(chain: Chain, images: Tensor, psf: Tensor, e: Tensor) -> Tensor:
+def _shape_loss(chain: Chain, images: Tensor, adaptive: Tensor, psf: Tensor, e: Tensor) -> Tensor:
     """Squared error for the mean and a Gaussian likelihood for the deviation, neither pulling on the other."""
     with torch.autocast(e.device.type, enabled=False):
-        mean, deviation = chain.shape(images, psf)
+        mean, deviation = chain.shape(images, adaptive, psf)
     error = (mean - e).square().mean(1)
     likelihood = error.detach() / (2 * deviation**2) + deviation.log()
-    return (error / (deviation.detach() ** 2 + 0.03**2) + 0.5 * likelihood).mean()
+    return (error / (deviation.detach() ** 2 + 0.015**2) + 0.5 * likelihood).mean()
 
 
 OBJECTIVES = {

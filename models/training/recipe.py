@@ -17,6 +17,7 @@ class Schedule(BaseModel):
     passes: int = Field(ge=1, description="Times that each block is used.")
     batch_size: int = Field(ge=2, description="Stamps in a step.")
     learning_rate: float = Field(gt=0, description="Adam's peak rate.")
+    bright_share: float = Field(0.0, ge=0, le=1, description="Share of galaxies with a signal-to-noise of 60 to 1500.")
 
 
 class Recipe(BaseModel):
@@ -36,4 +37,6 @@ class Recipe(BaseModel):
     architecture: Architecture = Architecture()
     deconvolver: Schedule = Schedule(blocks=24, block_size=4096, passes=1, batch_size=16, learning_rate=2e-3)
     deblender: Schedule = Schedule(blocks=24, block_size=4096, passes=3, batch_size=64, learning_rate=1.5e-3)
-    shape: Schedule = Schedule(blocks=72, block_size=8192, passes=4, batch_size=128, learning_rate=6e-3)
+    shape: Schedule = Schedule(
+        blocks=56, block_size=8192, passes=4, batch_size=128, learning_rate=4e-3, bright_share=0.25
+    )

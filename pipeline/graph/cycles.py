@@ -1,118 +1,145 @@
 """The plan of the major cycles: peel the bright sources, then fit and subtract until the noise stops falling."""
 
 import logging
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from distributed import Future
 
-from radshear.pipeline.config import Sky
-from radshear.pipeline.graph import sky_tasks
-from radshear.pipeline.graph.read_tasks import Layout, Noise
-from radshear.pipeline.graph.workspace import Workspace
+from radshear.pipeline.config import Config
+from radshear.pipeline.graph import fit_tasks, model_tasks
+from radshear.pipeline.graph.layout import Layout
+from radshear.pipeline.graph.read_tasks import Noise
+from radshear.pipeline.graph.tasks import Tasks
 from radshear.pipeline.imaging.field import Region
+from radshear.pipeline.sky import smearing
 from radshear.pipeline.sky.refine import Rules
+from radshear.pipeline.sky.smearing import Smearing
+from radshear.pipeline.sky.spectra import Law
 
 log = logging.getLogger(__name__)
 
-Submit = Callable[..., Future]
-"""`submit(stage, unit, task, *args)` runs `task(workspace, *args)` once for that unit."""
 Steps = Generator[list[Future], list[Any], None]
 
 PEELS, BRIGHT_REGIONS = 8, 64
 """The most rounds of peeling, and the most regions that it follows."""
 PREDICTORS = 8
 """Tasks that share a prediction. It is fixed, so that results do not depend on the number of workers."""
-CONVERGED, DIVERGED = 0.995, 1.02
-"""Ratios of a cycle's noise to the lowest before it."""
+CONVERGED, DIVERGED = 0.99, 1.02
+"""Ratios of a cycle's noise to the last one's."""
 
 
 @dataclass
 class Cycles:
     """Drives the cycles of one pointing, and holds their outcome."""
 
-    submit: Submit
-    space: Workspace
+    tasks: Tasks
     layout: Layout
-    settings: Sky
+    config: Config
     noises: list[Noise]
     """After each step. Step 0 is the data."""
+    laws: list[Law | None] = field(default_factory=lambda: [None])
     best: int = 0
     """The step whose model is used."""
     diverged: int | None = None
     bright: list[Region] = field(default_factory=list)
+    smearing: Smearing = "on"
+    lead: float | None = None
+    """In χ², of that choice over the next, if the data were asked."""
+    evidence: np.ndarray = field(default_factory=lambda: np.zeros(len(smearing.HYPOTHESES)))
 
-    def run(self) -> Steps:
-        """Yields futures, and is sent their results."""
-        rules = Rules(self.settings.threshold, self.settings.position_error)
-        if self.settings.cycles > 1:
-            yield from self._peel(replace(rules, threshold=max(rules.threshold, 8), bright_only=True))
+    def run(self, fit: bool) -> Steps:
+        """Settle the smearing and, if `fit`, the sky. Yields futures, and is sent their results."""
+        sky = self.config.sky
+        yield from self._settle_smearing()
+        if not (fit and self.layout.regions):
+            return
+        rules = Rules(sky.threshold, sky.position_error)
+        if sky.cycles > 1:
+            yield from self._peel(rules)
+            # Bright sources hide the rest of the sky, and may themselves say little about smearing.
+            if self.best and self.lead is not None and self.lead < smearing.DECISIVE:
+                assumed = self.smearing
+                yield from self._settle_smearing()
+                if self.smearing != assumed:
+                    self.best, self.bright = 0, []
+                    yield from self._peel(rules)
         outside = [region for region in self.bright if not any(_within(region, other) for other in self.layout.regions)]
-        for cycle in range(1, self.settings.cycles + 1):
-            yield from self._step(f"cycle {cycle}", self.layout.regions + outside, rules, pixels=cycle > 1)
+        for cycle in range(1, sky.cycles + 1):
+            yield from self._step(f"cycle {cycle}", self.layout.regions + outside, replace(rules, pixels=cycle > 1))
             step = len(self.noises) - 1
             ratio = self.noises[step].reached / self.noises[self.best].reached
             if cycle > 1 and not ratio < DIVERGED:
-                log.warning("%s: cycle %d diverged, so the one before is used", self.space.folder.name, cycle)
+                log.warning(f"{self.tasks.name}: cycle {cycle} diverged, so the one before is used")
                 self.diverged = step
                 return
             self.best = step
             if cycle > 1 and ratio > CONVERGED:
                 return
 
+    def _find_bright(self) -> Future:
+        arguments = self.layout, self.best, self.noises[self.best], [region.box for region in self.bright]
+        return self.tasks.submit("find", self.best, fit_tasks.find_bright_regions, *arguments)
+
+    def _settle_smearing(self) -> Steps:
+        """Ask the bright sources, and then the regions from the outside in, until one hypothesis is well ahead."""
+        layout, given = self.layout, self.config.instrument.smearing
+        if given != "auto":
+            self.smearing = given
+        elif layout.regions and layout.smear_rate * np.abs(layout.box).max() > 0.02 * layout.fit_pixel:
+            regions = sorted(layout.regions, key=lambda region: -np.abs(region.box).sum())
+            if not self.best:
+                regions = (yield [self._find_bright()])[0][:4] + regions
+            for first in range(0, len(regions), 2):
+                costs = yield [
+                    self.tasks.submit(
+                        "smearing", f"{self.best}-{number}", fit_tasks.weigh_smearing, layout, self.best, region.tile
+                    )
+                    for number, region in enumerate(regions[first : first + 2], first)
+                ]
+                self.evidence += np.sum(costs, axis=0)
+                self.smearing, self.lead = smearing.choose(self.evidence)
+                if self.lead > smearing.DECISIVE:
+                    break
+            log.info(
+                f"{self.tasks.name}: smearing is {self.smearing}, by {self.lead:.3g} in χ²; --smearing overrides this"
+            )
+        self.tasks = replace(self.tasks, space=replace(self.tasks.space, smears=smearing.HYPOTHESES[self.smearing]))
+
     def _peel(self, rules: Rules) -> Steps:
+        rules, falling = replace(rules, threshold=max(rules.threshold, 8), bright_only=True), False
         for number in range(1, PEELS + 1):
-            step = len(self.noises) - 1
-            known = [region.box for region in self.bright]
-            (found,) = yield [
-                self.submit(
-                    "find", f"find-{step}", sky_tasks.find_bright_regions, self.layout, step, self.noises[step], known
-                )
-            ]
-            found = found[: BRIGHT_REGIONS - len(self.bright)]
-            falling = step > 0 and self.noises[step].reached < 0.7 * self.noises[step - 1].reached
+            found = (yield [self._find_bright()])[0][: BRIGHT_REGIONS - len(self.bright)]
             if not (found or falling):
                 return
             self.bright += found
-            yield from self._step(f"peel {number}", self.bright, rules, pixels=False)
-            self.best = step + 1
+            yield from self._step(f"peel {number}", self.bright, rules)
+            ratio = self.noises[-1].reached / self.noises[self.best].reached
+            if not ratio < DIVERGED:
+                return
+            self.best, falling = len(self.noises) - 1, ratio < 0.7
 
-    def _step(self, label: str, regions: list[Region], rules: Rules, pixels: bool) -> Steps:
-        step, boxes = len(self.noises), [region.box for region in regions]
+    def _step(self, label: str, regions: list[Region], rules: Rules) -> Steps:
+        step, submit, layout = len(self.noises), self.tasks.submit, self.layout
+        plan = fit_tasks.Step(step, self.best, [region.box for region in regions], rules)
         fits = [
-            self.submit(
-                "fit",
-                f"fit-{step}-{number}",
-                sky_tasks.fit_region,
-                self.layout,
-                step,
-                boxes,
-                number,
-                region.tile,
-                rules,
-                pixels,
-            )
+            submit("fit", f"{step}-{number}", fit_tasks.fit_region, layout, plan, number, region.tile)
             for number, region in enumerate(regions)
         ]
-        (model,) = yield [self.submit("merge", f"merge-{step}", sky_tasks.merge, self.layout, step, boxes, *fits)]
+        (model,) = yield [submit("merge", step, model_tasks.merge, layout, plan, *fits)]
         stride = min(model.parts, PREDICTORS)
-        parts = [
-            self.submit("predict", f"predict-{step}-{first}", sky_tasks.predict, step, first, stride)
-            for first in range(stride)
-        ]
-        (noise,) = yield [self.submit("subtract", f"subtract-{step}", sky_tasks.subtract, self.layout, step, *parts)]
-        self.space.discard(f"vis-model-{step}-*")
+        parts = [submit("predict", f"{step}-{n}", model_tasks.predict, step, n, stride) for n in range(stride)]
+        (noise,) = yield [submit("subtract", step, model_tasks.subtract, layout, step, *parts)]
+        for pattern in (f"vis-model-{step}-*", f"region-{step}-*", f"errors-{step}-*"):
+            self.tasks.space.discard(pattern)
         self.noises.append(noise)
+        self.laws.append(model.law)
         log.info(
-            "%s: %s subtracts %d sources (%d unlisted) and %d pixels; noise %.4g µJy/beam, %.2f times thermal",
-            self.space.folder.name,
-            label,
-            model.sources,
-            model.unlisted,
-            model.pixels,
-            1e6 * noise.reached,
-            noise.reached / max(noise.thermal, 1e-30),
+            f"{self.tasks.name}: {label} subtracts {model.sources} sources ({model.unlisted} unlisted) and "
+            f"{model.pixels} pixels; noise {1e6 * noise.reached:.4g} µJy/beam, "
+            f"{noise.reached / max(noise.thermal, 1e-30):.3g} times thermal"
         )
 
 

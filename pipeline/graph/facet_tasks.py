@@ -11,7 +11,7 @@ from radshear.catalogues.sphere import ARCSEC
 from radshear.models.architecture import FACET_SIZE
 from radshear.pipeline.config import Config
 from radshear.pipeline.graph import store
-from radshear.pipeline.graph.read_tasks import Layout
+from radshear.pipeline.graph.layout import Layout
 from radshear.pipeline.graph.workspace import Workspace
 from radshear.pipeline.imaging import field, operator
 from radshear.pipeline.imaging.operator import Tile
@@ -21,6 +21,9 @@ from radshear.pipeline.imaging.weights import imaging_weights
 from radshear.pipeline.sky import render, sersic, verdicts
 from radshear.pipeline.sky.restore import own_image
 from radshear.pipeline.sky.sources import UNLISTED, pixel_table, to_profiles
+
+ACCURACY = 4e-4
+"""The gridder's error, relative to the thermal noise."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,9 @@ class Pass:
     """The sky model that gives the positions and the fit's columns."""
     residual: int
     """The visibilities that are imaged: the model's residual, or 0 for the data themselves."""
-    diverged: int | None = None
+    diverged: int | None
     """A later step that was abandoned."""
+    visibility_noise: float
 
 
 def plan_facets(
@@ -64,7 +68,9 @@ def plan_facets(
         targets = targets[np.argsort(-targets["flux"], kind="stable")]
         labels = targets["row"] = ids + np.arange(len(targets))
 
-    tiling = plan_tiles(targets["ra"], targets["dec"], space.centre, layout.pixel, FACET_SIZE, layout.samples)
+    # A tile's sources share a PSF, so their smearing may differ by no more than a pixel of the fit.
+    spread = 2 * layout.fit_pixel / layout.smear_rate if any(space.smears) and layout.smear_rate else np.inf
+    tiling = plan_tiles(targets["ra"], targets["dec"], space.centre, layout.pixel, FACET_SIZE, layout.samples, spread)
     targets = targets[tiling.order]
     space.save(f"targets-{chosen.name}", targets)
     places = [np.zeros((0, 2))]
@@ -99,15 +105,18 @@ def tiles_of(batch: Batch, rows: np.ndarray) -> list[tuple[Tile, np.ndarray]]:
     return list(zip(batch.tiles, np.split(rows, np.cumsum(batch.counts)[:-1]), strict=True))
 
 
-def make_facets(space: Workspace, layout: Layout, chosen: Pass, batch: Batch, accuracy: float) -> None:
+def make_facets(space: Workspace, layout: Layout, chosen: Pass, batch: Batch) -> None:
     """Image a batch's tiles, and write their facets and PSFs."""
     residual, variance = space.visibilities(chosen.residual), space.variance(chosen.residual)
     weight = space.load(f"vis-imaging-{chosen.name}")
     _, pixels = space.load_sky(f"sky-{chosen.residual}")
+    power = weight.astype(float) ** 2
+    thermal = chosen.visibility_noise**2 * residual.weight.mean(dtype=float) * (power / residual.weight).sum()
+    accuracy = ACCURACY * min(np.sqrt(thermal / (power @ variance)), 1)
     weighted, facets = residual.data * weight, []
     for number, (tile, members) in enumerate(tiles_of(batch, space.load(f"targets-{chosen.name}")[batch.rows])):
         dirty = operator.image(residual.uvw, weighted, space.centre, tile, accuracy)
-        psf, noise = psf_and_noise(residual.uvw, weight, variance, space.centre, tile, FACET_SIZE)
+        psf, noise = psf_and_noise(residual, weight, variance, tile, float(np.median(members["slope"])), FACET_SIZE)
         store.array(space.store, "psf")[batch.first_tile + number] = psf
         store.array(space.store, "noise")[batch.first_tile + number] = noise
         corners, _ = facet_corners(tile, members["ra"], members["dec"], FACET_SIZE)

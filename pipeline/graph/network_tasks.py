@@ -1,4 +1,4 @@
-"""Tasks that run the networks on stored facets, and gather a pointing's results."""
+"""The task that runs the networks on stored facets."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -6,14 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from radshear.catalogues import schema
-from radshear.catalogues.ellipticity import to_local_axes
-from radshear.catalogues.flags import Flag
-from radshear.catalogues.sphere import ARCSEC
 from radshear.pipeline.graph import store
-from radshear.pipeline.graph.facet_tasks import Pass, tiles_of
+from radshear.pipeline.graph.facet_tasks import tiles_of
 from radshear.pipeline.graph.workspace import Workspace
-from radshear.pipeline.imaging.psf import main_lobe
 from radshear.pipeline.imaging.tiling import Batch
 
 if TYPE_CHECKING:
@@ -21,8 +16,6 @@ if TYPE_CHECKING:
 
 SHAPE = np.dtype([("e", "c16"), ("e_err", "f8"), ("familiar", "?")])
 BATCH_SIZE = {"cpu": 16, "cuda": 512}
-LARGEST_ERROR = 0.35
-"""Beyond this a component's error is as wide as the spread of any population."""
 
 
 @lru_cache(maxsize=1)
@@ -58,45 +51,3 @@ def measure(space: Workspace, batch: Batch, weights: Path, hashes: str, batch_si
     shapes["e"] = torch.view_as_complex(result.e).numpy()
     shapes["e_err"], shapes["familiar"] = result.e_err.numpy(), result.familiar.numpy()
     space.save(f"shapes-{batch.first_row}", shapes)
-
-
-def gather(space: Workspace, chosen: Pass, batches: list[Batch], with_shapes: bool, name: str, *_: None) -> None:
-    """Store the pointing's measurements as `name`, in the store's order."""
-    targets = space.load(f"targets-{chosen.name}")
-    rows = schema.blank_rows(len(targets))
-    rows["row"], rows["flags"] = targets["row"], targets["flags"]
-    rows["ra"], rows["dec"] = targets["ra"], targets["dec"]
-    fitted = targets["flux"] != 0
-    for column in ("flux", "flux_err", "hlr", "snr", "blendedness"):
-        rows[column][fitted] = targets[column][fitted]
-    for column, values in {
-        "fit_ra": targets["ra"],
-        "fit_dec": targets["dec"],
-        "fit_e1": targets["free_e"].real,
-        "fit_e2": targets["free_e"].imag,
-        "fit_e_err": targets["e_err"],
-        "sersic_index": targets["index"],
-    }.items():
-        rows[column][fitted] = values[fitted]
-
-    for batch in batches:
-        shapes = np.zeros(sum(batch.counts), SHAPE)
-        if with_shapes:
-            shapes = space.load(f"shapes-{batch.first_row}")
-        tiles = zip(tiles_of(batch, rows[batch.rows]), tiles_of(batch, shapes), strict=True)
-        for number, ((tile, part), (_tile, measured)) in enumerate(tiles, batch.first_tile):
-            psf_e, fwhm = main_lobe(store.array(space.store, "psf")[number])
-            local = to_local_axes(np.ones(len(part)), part["ra"], part["dec"], tile.centre)
-            part["psf_e1"], part["psf_e2"] = (psf_e * local).real, (psf_e * local).imag
-            part["psf_fwhm"] = fwhm * tile.pixel / ARCSEC
-            if with_shapes:
-                part["e1"], part["e2"] = (measured["e"] * local).real, (measured["e"] * local).imag
-                part["e_err"] = measured["e_err"]
-                part["flags"][~measured["familiar"]] |= Flag.UNFAMILIAR_PSF
-
-    failed = ~np.isfinite(rows["e1"] + rows["e2"] + rows["e_err"])
-    for column in ("e1", "e2", "e_err"):
-        rows[column][failed] = np.nan
-    rows["flags"][failed] |= Flag.NOT_MEASURED
-    rows["flags"][np.fmax(rows["e_err"], rows["fit_e_err"]) > LARGEST_ERROR] |= Flag.UNCONSTRAINED
-    space.save(name, rows)

@@ -15,6 +15,8 @@ from radshear.pipeline.imaging.operator import Tile
 from radshear.pipeline.sky.sources import Pixels
 from radshear.pipeline.visibilities import Visibilities
 
+SAMPLED = ("uvw", "colour", "band", "sweep", "weight")
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
@@ -33,6 +35,8 @@ class Workspace:
 
     folder: Path
     centre: Direction
+    smears: tuple[bool, bool] = (True, True)
+    """Whether the channels smear the sky, and whether the dumps do."""
 
     @property
     def store(self) -> Path:
@@ -50,9 +54,18 @@ class Workspace:
         """An array mapped into memory, so that workers on one machine share it."""
         return np.asarray(np.load(self.work / f"{name}.npy", mmap_mode="c"))
 
+    def save_visibilities(self, visibilities: Visibilities) -> None:
+        for name in SAMPLED:
+            self.save(f"vis-{name}", getattr(visibilities, name))
+        self.save("vis-data-0", visibilities.data)
+
     def visibilities(self, step: int = 0) -> Visibilities:
         """The data less the sky model of some step. Step 0 has no model."""
-        return Visibilities(self.load("vis-uvw"), self.load(f"vis-data-{step}"), self.load("vis-weight"), self.centre)
+        arrays = {name: self.load(f"vis-{name}") for name in SAMPLED}
+        for name, smears in zip(("band", "sweep"), self.smears, strict=True):
+            if not smears:
+                arrays[name] = np.zeros(len(arrays[name]), np.float32)
+        return Visibilities(self.centre, data=self.load(f"vis-data-{step}"), **arrays)
 
     def variance(self, step: int) -> np.ndarray:
         """The effective variance of those visibilities."""

@@ -3,26 +3,28 @@
 import numpy as np
 from scipy import ndimage
 
-from radshear.catalogues.sphere import Direction
 from radshear.pipeline.imaging.operator import Tile, beam
+from radshear.pipeline.imaging.response import response
+from radshear.pipeline.visibilities import Coverage
 
 LARGEST_PIXEL = 2e-4
 """Radians. It keeps the facets and tiles of the most compact arrays on the sky."""
 
 
 def psf_and_noise(
-    uvw: np.ndarray, weight: np.ndarray, variance: np.ndarray, centre: Direction, tile: Tile, facet_size: int
+    coverage: Coverage, weight: np.ndarray, variance: np.ndarray, tile: Tile, slope: float, facet_size: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The PSF at the centre of `tile`, and the noise's autocovariance in (Jy/beam)².
 
+    The PSF is that of a source with this spectral `slope`. Smearing lowers its peak below 1.
     Both are twice the facet's size, so that they span every pair of its pixels, and peak at
     [facet_size, facet_size].
     """
     patch = Tile(tile.centre, (2 * facet_size, 2 * facet_size), tile.pixel)
     power = weight.astype(float) ** 2 * variance
     total = power.sum()
-    noise = beam(uvw, power / total, centre, patch) * np.float32(total)
-    return beam(uvw, weight, centre, patch), noise
+    noise = beam(coverage.uvw, power / total, coverage.centre, patch) * np.float32(total)
+    return beam(coverage.uvw, weight * response(coverage, tile.centre, slope), coverage.centre, patch), noise
 
 
 def choose_pixel(uvw: np.ndarray) -> float:
@@ -37,6 +39,7 @@ def choose_pixel(uvw: np.ndarray) -> float:
 def main_lobe(psf: np.ndarray) -> tuple[complex, float]:
     """The ellipticity, and the FWHM in pixels, of the Gaussian that fits the PSF above a third of its peak."""
     middle = len(psf) // 2
+    psf = psf / psf[middle, middle]
     islands, _ = ndimage.label(psf > 1 / 3)
     lobe = islands == islands[middle, middle]
     lobe[middle - 1 : middle + 2, middle - 1 : middle + 2] = True

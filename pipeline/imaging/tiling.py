@@ -43,9 +43,18 @@ class Tiling:
 
 
 def plan_tiles(
-    ra: np.ndarray, dec: np.ndarray, centre: Direction, pixel: float, facet_size: int, samples: int
+    ra: np.ndarray,
+    dec: np.ndarray,
+    centre: Direction,
+    pixel: float,
+    facet_size: int,
+    samples: int,
+    spread: float = np.inf,
 ) -> Tiling:
-    """Halve the field until halving costs more than it saves, always between two chunks of rows."""
+    """Halve the field until halving costs more than it saves, always between two chunks of rows.
+
+    No tile's sources are more than `spread` radians apart.
+    """
     places = sphere.to_plane(ra, dec, centre)[:2].T / pixel
     chunk = int(np.clip(len(ra) // 128, 1, 32))
 
@@ -54,7 +63,7 @@ def plan_tiles(
             return FACET_COST * samples, [members]
         low, high = places[members].min(axis=0), places[members].max(axis=0)
         span = high - low
-        fits = span.max() + facet_size <= LARGEST_TILE and np.hypot(*span) * pixel <= LARGEST_SPREAD
+        fits = span.max() + facet_size <= LARGEST_TILE and np.hypot(*span) * pixel <= min(spread, LARGEST_SPREAD)
         whole = TILE_COST * samples + PIXEL_COST * np.prod(span + facet_size) if fits else np.inf
         axis = span.argmax()
         members = members[np.argsort(places[members, axis], kind="stable")]

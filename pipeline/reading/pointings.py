@@ -4,16 +4,19 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from casacore import tables
 
 from radshear.catalogues.errors import InputError
 from radshear.catalogues.sphere import Direction, separation
+from radshear.pipeline.config import Input
+from radshear.pipeline.reading.selection import baseline_limits, wanted_channels, wants_field
 from radshear.pipeline.reading.stokes import correlations_of_stokes_i
-from radshear.pipeline.visibilities import SPEED_OF_LIGHT
+from radshear.pipeline.visibilities import SPEED_OF_LIGHT, Visibilities
 
-REQUIRED_COLUMNS = ("UVW", "ANTENNA1", "ANTENNA2", "FIELD_ID", "DATA_DESC_ID", "FLAG", "WEIGHT")
+REQUIRED_COLUMNS = ("UVW", "ANTENNA1", "ANTENNA2", "FIELD_ID", "DATA_DESC_ID", "FLAG", "WEIGHT", "INTERVAL")
 SAME_CENTRE = 1e-7
 """Degrees within which two phase centres are one: a hundredth of a turn on the longest SKA baseline."""
 
@@ -27,14 +30,18 @@ class Window:
     description: int
     """DATA_DESC_ID."""
     rows: int
+    spw: int
+    channels: np.ndarray
+    """The selected ones."""
     frequencies: np.ndarray
-    """Of every channel, in Hz."""
+    """Of those channels, in Hz."""
+    widths: np.ndarray
     correlations: tuple[int, ...]
     """Positions of the correlations whose mean is Stokes I."""
     data_column: str
     weight_column: str
-    dish: float
-    """The smallest diameter, in metres."""
+    dishes: tuple[float, ...]
+    """The antennas' diameters in metres, where the set gives them."""
 
 
 @dataclass(frozen=True)
@@ -51,17 +58,31 @@ class Pointing:
         return sum(window.rows * len(window.frequencies) for window in self.windows)
 
     @property
-    def primary_beam(self) -> float:
+    def frequency(self) -> float:
+        """The lowest of the windows' mean frequencies, in Hz."""
+        return min(float(window.frequencies.mean()) for window in self.windows)
+
+    def primary_beam(self, frequency: float) -> float:
         """1.22 λ/D in radians: about the beam's width at half power, and the radius of its first null."""
-        frequency = np.concatenate([window.frequencies for window in self.windows]).mean()
-        return float(1.22 * SPEED_OF_LIGHT / frequency / min(window.dish for window in self.windows))
+        return 1.22 * SPEED_OF_LIGHT / frequency / min(min(window.dishes, default=1) for window in self.windows)
 
 
-def find_pointings(paths: list[Path], data_column: str | None = None) -> list[Pointing]:
+class Reading(NamedTuple):
+    """A pointing's data."""
+
+    visibilities: Visibilities
+    frequency: float
+    """The reference frequency in Hz: the geometric mean over the usable samples."""
+    dropped: dict[str, int]
+    """How many samples were not usable, by reason."""
+
+
+def find_pointings(paths: list[Path], selection: Input) -> list[Pointing]:
     """The pointings in some Measurement Sets. Sets of the same field are joined."""
+    baseline_limits(selection)
     pointings: list[Pointing] = []
     for path in dict.fromkeys(path.resolve() for path in paths):
-        for found in _describe(path, data_column):
+        for found in _describe(path, selection):
             centres = np.array([pointing.centre for pointing in pointings]).reshape(-1, 2)
             same = np.flatnonzero(separation(*centres.T, found.centre) < SAME_CENTRE)
             if len(same):
@@ -83,23 +104,25 @@ def _open(path: Path) -> tables.table:
     return tables.table(str(path), readonly=True, lockoptions="usernoread", ack=False)
 
 
-def _describe(path: Path, data_column: str | None) -> list[Pointing]:
+def _describe(path: Path, selection: Input) -> list[Pointing]:
     if not path.exists():
         raise InputError(f"Measurement Set {path} does not exist. Check the path.")
     if not (path / "table.dat").is_file():
         raise InputError(f"{path} is not a Measurement Set: it has no table.dat. Give the unpacked .ms folder.")
     try:
         with _open(path) as main:
-            return _pointings_in(main, path, data_column)
+            return _pointings_in(main, path, selection)
     except (RuntimeError, IndexError) as error:
         raise InputError(f"{path} is damaged or incomplete ({error}). Copy or export it again.") from None
 
 
-def _pointings_in(main: tables.table, path: Path, data_column: str | None) -> list[Pointing]:
-    columns = main.colnames()
+def _data_column(main: tables.table, path: Path, selection: Input) -> str:
+    """The chosen column's name, once the table is seen to have everything."""
+    columns, data_column = main.colnames(), selection.data_column
     if data_column is None:
         data_column = "CORRECTED_DATA" if "CORRECTED_DATA" in columns else "DATA"
-    data_column = {name.upper(): name for name in columns}.get(data_column.upper(), data_column)
+    names = {"CORRECTED": "CORRECTED_DATA", "MODEL": "MODEL_DATA"} | {name.upper(): name for name in columns}
+    data_column = names.get(data_column.upper(), data_column)
     if data_column not in columns or "complex" not in main.getcoldesc(data_column)["valueType"]:
         choices = [name for name in columns if "complex" in main.getcoldesc(name)["valueType"]]
         raise InputError(
@@ -110,50 +133,71 @@ def _pointings_in(main: tables.table, path: Path, data_column: str | None) -> li
         raise InputError(f"{path} lacks the column {', '.join(missing)}. Export a complete Measurement Set.")
     if not main.nrows():
         raise InputError(f"{path} has no rows. Give a Measurement Set that holds data.")
+    return data_column
 
+
+def _pointings_in(main: tables.table, path: Path, selection: Input) -> list[Pointing]:
+    data_column = _data_column(main, path, selection)
     keys = main.getcol("FIELD_ID").astype(np.int64) * 2**20 + main.getcol("DATA_DESC_ID")
     windows: dict[int, list[Window]] = {}
+    present: dict[str, None] = {}
     with (
         _open(path / "DATA_DESCRIPTION") as descriptions,
         _open(path / "SPECTRAL_WINDOW") as bands,
         _open(path / "POLARIZATION") as feeds,
         _open(path / "ANTENNA") as antennas,
+        _open(path / "FIELD") as fields,
     ):
-        diameters = antennas.getcol("DISH_DIAMETER")
-        dish = float(diameters[diameters > 0].min()) if (diameters > 0).any() else 1.0
+        dishes = tuple(float(diameter) for diameter in antennas.getcol("DISH_DIAMETER") if diameter > 0)
+        names = fields.getcol("NAME")
         for key, first, rows in zip(*np.unique(keys, return_index=True, return_counts=True), strict=True):
             field, description = divmod(int(key), 2**20)
-            if not main.iscelldefined(data_column, first):
+            spw = descriptions.getcell("SPECTRAL_WINDOW_ID", description)
+            frequencies = bands.getcell("CHAN_FREQ", spw)
+            present |= dict.fromkeys(
+                [f"field {field} ({names[field]})", f"window {spw} of {len(frequencies)} channels"]
+            )
+            channels = wanted_channels(selection, spw, len(frequencies))
+            if not (len(channels) and wants_field(selection, field, names[field])):
+                continue
+            if not _is_filled(main, data_column, first):
                 raise InputError(f"{path}: the column {data_column} is empty. Choose another with --data-column.")
-            frequencies = bands.getcell("CHAN_FREQ", descriptions.getcell("SPECTRAL_WINDOW_ID", description))
-            if not (frequencies > 0).all():
+            if not (frequencies[channels] > 0).all():
                 raise InputError(f"{path} has a channel at {frequencies.min()} Hz. Correct its CHAN_FREQ.")
             types = feeds.getcell("CORR_TYPE", descriptions.getcell("POLARIZATION_ID", description))
-            by_channel = "WEIGHT_SPECTRUM" in columns and main.iscelldefined("WEIGHT_SPECTRUM", first)
-            by_channel = by_channel and main.getcell("WEIGHT_SPECTRUM", first).size > 0
-            windows.setdefault(field, []).append(
-                Window(
-                    path,
-                    field,
-                    description,
-                    int(rows),
-                    frequencies,
-                    correlations_of_stokes_i(types.tolist(), path),
-                    data_column,
-                    "WEIGHT_SPECTRUM" if by_channel else "WEIGHT",
-                    dish,
-                )
+            window = Window(
+                path,
+                field,
+                description,
+                int(rows),
+                spw,
+                channels,
+                frequencies[channels],
+                np.abs(bands.getcell("CHAN_WIDTH", spw))[channels],
+                correlations_of_stokes_i(types.tolist(), path),
+                data_column,
+                "WEIGHT_SPECTRUM" if _is_filled(main, "WEIGHT_SPECTRUM", first) else "WEIGHT",
+                dishes,
             )
-    stem = re.sub(r"\.ms$", "", path.name, flags=re.IGNORECASE)
-    with _open(path / "FIELD") as fields:
+            windows.setdefault(field, []).append(window)
+        if not windows:
+            raise InputError(
+                f"The selection leaves nothing of {path}, which has {', '.join(sorted(present))}. "
+                "Change --field, --spw or --channel-range."
+            )
+        stem = re.sub(r"\.ms$", "", path.name, flags=re.IGNORECASE)
         return [
             Pointing(
-                _folder_name(stem if len(windows) == 1 else f"{stem}-{fields.getcell('NAME', field) or field}"),
+                _folder_name(stem if len(windows) == 1 else f"{stem}-{names[field] or field}"),
                 _phase_centre(fields, field, path),
                 tuple(parts),
             )
             for field, parts in windows.items()
         ]
+
+
+def _is_filled(main: tables.table, column: str, row: int) -> bool:
+    return column in main.colnames() and main.iscelldefined(column, row) and main.getcell(column, row).size > 0
 
 
 def _folder_name(text: str) -> str:

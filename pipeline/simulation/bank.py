@@ -11,7 +11,7 @@ from radshear.pipeline.imaging.weights import Scheme, imaging_weights
 from radshear.pipeline.simulation.layout import read_layout
 from radshear.pipeline.simulation.track import follow
 from radshear.pipeline.sky import sersic
-from radshear.pipeline.visibilities import uv_radius
+from radshear.pipeline.visibilities import Coverage, uv_radius
 
 SCHEMES: tuple[Scheme, ...] = ("optimal",) * 6 + ("briggs", "briggs", "natural", "uniform")
 FIELD_PIXELS = 25_200
@@ -41,7 +41,7 @@ def build_bank(layouts: list[str], observations: int, facet_size: int, seed: int
             scheme, uvw, np.ones(len(uvw)), variance, facet_size * pixel, robust=rng.uniform(-1, 0.5)
         )
         tile = Tile((0.0, dec), (facet_size, facet_size), pixel)
-        psf, noise = psf_and_noise(uvw, weight, variance, tile.centre, tile, facet_size)
+        psf, noise = psf_and_noise(Coverage.sharp(uvw, tile.centre), weight, variance, tile, 0, facet_size)
         psfs.append(psf)
         noises.append(noise / noise.max())
     return Bank(

@@ -4,15 +4,19 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
-from astropy.table import Table
+from astropy.table import Table, vstack
 
-from radshear.catalogues.sphere import Direction
+from radshear.catalogues import sphere
+from radshear.catalogues.sphere import ARCSEC, Direction
 from radshear.pipeline.imaging.operator import Tile, beam
 from radshear.pipeline.imaging.psf import choose_pixel
 from radshear.pipeline.imaging.weights import imaging_weights
 from radshear.pipeline.sky import render, sersic
 from radshear.pipeline.sky.predict import plan_prediction, predict_part
 from radshear.pipeline.sky.sources import X, Y, blank_sources, to_profiles
+from radshear.pipeline.visibilities import Coverage
+
+CORE_SHARE = 0.1
 
 
 @cache
@@ -35,14 +39,29 @@ def as_sources(truth: Table) -> np.ndarray:
     return sources
 
 
-def observe(truth: Table, uvw: np.ndarray, centre: Direction, threads: int = 1) -> np.ndarray:
-    """Noise-free visibilities, (sample,) complex64 in Jy, on baselines in wavelengths."""
-    sources, table = as_sources(truth), galsim_table()
+def with_lobes(truth: Table) -> Table:
+    """The table with each row whose `lobe_offset` is not zero made a core and two lobes along its major axis."""
+    hosts = truth[truth["lobe_offset"] > 0]
+    parts = [truth.copy()]
+    parts[0]["flux"][truth["lobe_offset"] > 0] *= CORE_SHARE
+    reach = np.asarray(hosts["lobe_offset"] * ARCSEC * np.exp(0.5j * np.arctan2(hosts["e2"], hosts["e1"])))
+    east, north, towards = np.moveaxis(sphere.axes(hosts["ra"], hosts["dec"]), 1, 0)
+    for side, share in ((1, 0.55), (-1, 0.45)):
+        lobes = hosts.copy()
+        place = towards + side * (reach.imag[:, None] * north - reach.real[:, None] * east)
+        lobes["ra"], lobes["dec"] = sphere.from_vectors(place)
+        lobes["flux"] *= share * (1 - CORE_SHARE)
+        lobes["sersic_index"] = 0.5
+        parts.append(lobes)
+    return vstack(parts)
+
+
+def observe(sources: np.ndarray, coverage: Coverage, threads: int = 1) -> np.ndarray:
+    """Noise-free visibilities, (sample,) complex64 in Jy."""
+    table = galsim_table()
     with ThreadPoolExecutor(threads) as pool:
-        parts = pool.map(
-            lambda part: predict_part(sources, part, uvw, centre, table), plan_prediction(sources, uvw, centre)
-        )
-        return sum(parts, np.zeros(len(uvw), np.complex64))
+        parts = pool.map(lambda part: predict_part(sources, part, coverage, table), plan_prediction(sources, coverage))
+        return sum(parts, np.zeros(len(coverage), np.complex64))
 
 
 def peak_snr(truth: Table, uvw: np.ndarray, centre: Direction, noise: float, facet_size: int) -> np.ndarray:

@@ -16,11 +16,15 @@ class Simulation(BaseModel):
 
     population: Literal["trecs", "compact"] = Field("trecs", description="The galaxies' sizes and shapes.")
     catalogue: Path | None = Field(None, description="A T-RECS file or a truth table, in place of a population.")
-    field: float = Field(1.0, gt=0, le=5, description="Width of the square of sky, in degrees.")
+    field_size: float = Field(1.0, gt=0, le=5, description="Width of the square of sky, in degrees.")
     min_flux: float = Field(1e-6, ge=1e-6, description="The faintest galaxy, in Jy.")
     max_flux: float = Field(200e-6, gt=0, description="The brightest galaxy, in Jy. Populations stop at 200 µJy.")
     list_flux: float = Field(10e-6, ge=0, description="Galaxies above this many Jy go in the source list.")
     shear: tuple[float, float] = Field((0.0, 0.0), description="Reduced shear g1, g2 of every galaxy.")
+    size_scale: float = Field(1.0, gt=0, le=1000, description="Multiplies every size, to suit another array's beam.")
+    spectral_index: float = Field(0.0, ge=-5, le=5, description="The galaxies' mean; star formation gives -0.7.")
+    spectral_scatter: float = Field(0.0, ge=0, le=2, description="Its spread.")
+    lobed: float = Field(0.0, ge=0, le=1, description="The share of galaxies that are a core with two lobes.")
     seed: int = Field(0, ge=0, description="Seeds the sky and the noise.")
 
     layout: str = Field("ska-mid", description="ska-mid, meerkat-plus, or a .cfg file.")
@@ -31,9 +35,16 @@ class Simulation(BaseModel):
     frequency: float = Field(1.4e9, gt=0, description="The band's centre, in Hz.")
     bandwidth: float = Field(420e6, gt=0, description="The band's width, in Hz.")
     channels: int = Field(1, ge=1, description="Channels across the band.")
+    channel_width: float | None = Field(None, gt=0, description="Hz, for narrow channels spread across the band.")
+    integration: float | None = Field(None, gt=0, description="Seconds, for short dumps spread along the track.")
     noise: float | None = Field(
         None, ge=0, description="Jy on each real part of a visibility. By default, SKA-Mid's radiometer noise."
     )
+    smearing: bool = Field(False, description="Average over each channel and dump, as a correlator does.")
+    beam: str = Field("none", description="The primary beam: `none`, `dish`, or a FITS image or cube.")
+    phase_error: float = Field(0.0, ge=0, description="Degrees rms of each dish's residual phase.")
+    amplitude_error: float = Field(0.0, ge=0, le=1, description="The rms of each dish's relative gain.")
+    gain_interval: float = Field(1800.0, gt=0, description="Seconds for which those errors stay the same.")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -55,9 +66,17 @@ class Simulation(BaseModel):
         return self.frequency + self.bandwidth * ((np.arange(self.channels) + 0.5) / self.channels - 0.5)
 
     @property
+    def dump_seconds(self) -> float:
+        return self.integration or 3600 * (self.hours[1] - self.hours[0]) / self.dumps
+
+    @property
+    def channel_hertz(self) -> float:
+        return self.channel_width or self.bandwidth / self.channels
+
+    @property
     def sample_noise(self) -> float:
         """`noise`, or else √2 k T / (η A √(Δν τ)) with A/T = 10.1 m²/K and η = 0.98."""
         if self.noise is not None:
             return self.noise
-        samples = self.bandwidth / self.channels * 3600 * (self.hours[1] - self.hours[0]) / self.dumps
+        samples = self.channel_hertz * self.dump_seconds
         return 2**0.5 * 1380.649 / (0.98 * 10.1 * samples**0.5)

@@ -22,7 +22,7 @@ def write_measurement_set(path: Path, settings: Simulation, layout: Layout, trac
     rows, channels = data.shape
     transit = J2000 + (settings.ra - layout.site[0] - SIDEREAL_ANGLE) % 360 / SIDEREAL_RATE
     time = transit + 15 * track.hour_angle / SIDEREAL_RATE
-    interval = np.full(rows, 15 * np.ptp(settings.hours) / settings.dumps / SIDEREAL_RATE)
+    interval = np.full(rows, settings.dump_seconds)
     sigma = np.full((rows, 1), settings.sample_noise or 1, np.float32)
     shapes = {"DATA": (0j, "complex", [channels, 1]), "FLAG": (False, "boolean", [channels, 1])}
     shapes |= dict.fromkeys(("WEIGHT", "SIGMA"), (0.0, "float", [1]))  # type: ignore[arg-type]
@@ -73,7 +73,7 @@ def write_measurement_set(path: Path, settings: Simulation, layout: Layout, trac
     )
     direction = np.radians([[[settings.ra, settings.dec]]])
     _fill(path / "FIELD", NAME=["simulated"], PHASE_DIR=direction, DELAY_DIR=direction, REFERENCE_DIR=direction)
-    widths = np.full((1, channels), settings.bandwidth / channels)
+    widths = np.full((1, channels), settings.channel_hertz)
     _fill(
         path / "SPECTRAL_WINDOW",
         NUM_CHAN=[channels],

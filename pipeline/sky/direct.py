@@ -1,86 +1,144 @@
-"""Visibilities of Sérsic profiles by a direct sum, written so that the compiler vectorises it."""
+"""Visibilities of Sérsic profiles by a direct sum, in short loops that the compiler vectorises."""
 
 import numba
 import numpy as np
 
 from radshear.catalogues import sphere
-from radshear.catalogues.sphere import ARCSEC, Direction
+from radshear.catalogues.sphere import ARCSEC
+from radshear.pipeline.imaging.response import smear_vectors
 from radshear.pipeline.sky.sersic import COLUMNS, KNEE, row_of
+from radshear.pipeline.visibilities import Coverage
 
 BLOCK = 16_384
 F32 = np.float32
+kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
-def direct_sum(sources: np.ndarray, uvw: np.ndarray, centre: Direction, table: np.ndarray) -> np.ndarray:
-    """(sample,) complex64 in Jy, with the exact w-term, good to 1e-6 of each source's flux."""
-    east, north, towards = np.moveaxis(sphere.axes(sources["ra"], sources["dec"]) @ sphere.axes(*centre).T, 1, 0)
+def direct_sum(sources: np.ndarray, coverage: Coverage, table: np.ndarray) -> np.ndarray:
+    """(sample,) complex64 in Jy, with the w-term, spectra and smearing, good to 1e-6 of each source's flux."""
+    frames = sphere.axes(sources["ra"], sources["dec"]) @ sphere.axes(*coverage.centre).T
     e = sources["e"][:, None]
     scale = 2 * np.pi * ARCSEC * sources["hlr"][:, None] / np.sqrt(1 - np.abs(e) ** 2)
-    wave = -east + 1j * north
+    wave = -frames[:, 0] + 1j * frames[:, 1]
     stretched = scale * (wave + e * wave.conj())
-    result = np.zeros((2, len(uvw)), F32)
+    offset, drift = smear_vectors(sources["ra"], sources["dec"], coverage.centre)
+    result = np.zeros((2, len(coverage)), F32)
     _accumulate(
-        np.ascontiguousarray(uvw.T),
-        np.ascontiguousarray(towards - (0, 0, 1)),
-        np.hstack([stretched.real, stretched.imag]).astype(F32),
-        np.array(sources["flux"]),
-        np.log(sources["index"]),
+        np.ascontiguousarray(coverage.uvw.T),
+        np.stack([coverage.colour, coverage.band, coverage.sweep]),
+        np.ascontiguousarray(offset),
+        np.stack([stretched.real, stretched.imag, offset, drift], axis=1).astype(F32),
+        np.column_stack([sources["flux"], np.log(sources["index"]), sources["slope"], sources["curvature"]]),
         table.astype(F32),
         result,
     )
     return (result[0] + 1j * result[1]).astype(np.complex64, copy=False)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _accumulate(
     uvw: np.ndarray,
+    sampling: np.ndarray,
     offset: np.ndarray,
-    stretch: np.ndarray,
-    flux: np.ndarray,
-    log_index: np.ndarray,
+    vectors: np.ndarray,
+    light: np.ndarray,
     table: np.ndarray,
     result: np.ndarray,
 ) -> None:
-    profile, turns = np.empty(COLUMNS + 1, F32), np.empty(BLOCK, F32)
-    position, amplitude = np.empty(BLOCK, F32), np.empty(BLOCK, F32)
+    profile, pairs = np.zeros(2 * COLUMNS + 2, F32), np.empty(BLOCK, np.uint64)
     for first in range(0, uvw.shape[1], BLOCK):
         block = slice(first, first + BLOCK)
-        u, v, w = uvw[0, block], uvw[1, block], uvw[2, block]
-        short_u, short_v, short_w = u.astype(F32), v.astype(F32), w.astype(F32)
+        u, v, w, short = uvw[0, block], uvw[1, block], uvw[2, block], uvw[:, block].astype(F32)
+        colour, band, sweep = sampling[0, block], sampling[1, block], sampling[2, block]
+        coloured, banded, swept = colour.any(), band.any(), sweep.any()
         real, imag = result[0, block], result[1, block]
-        for source in range(len(flux)):
-            row, between = row_of(log_index[source])
-            low, high = F32(flux[source] * (1 - between)), F32(flux[source] * between)
-            for column in range(COLUMNS):
-                profile[column] = low * table[row, column] + high * table[row + 1, column]
-            profile[COLUMNS] = 0
+        amplitude, scratch = np.empty(len(u), F32), np.empty(len(u), F32)
+        for source in range(len(light)):
+            flux, log_index, slope, curvature = light[source]
+            _interpolate_rows(table, log_index, flux, profile)
+            _look_up(short, vectors[source, 0], vectors[source, 1], profile, pairs, amplitude)
+            if coloured:
+                _apply_spectrum(colour, F32(slope), F32(curvature), amplitude)
+            if banded:
+                _apply_sinc(short, vectors[source, 2], band, amplitude)
+            if swept:
+                _apply_sinc(short, vectors[source, 3], sweep, amplitude)
             east, north, up = offset[source]
             for i in range(len(u)):
                 phase = u[i] * east + v[i] * north + w[i] * up
-                turns[i] = phase - np.rint(phase)
-            a, b, c, d, e, f = stretch[source]
+                scratch[i] = phase - np.rint(phase)
             for i in range(len(u)):
-                x, y = (
-                    a * short_u[i] + b * short_v[i] + c * short_w[i],
-                    d * short_u[i] + e * short_v[i] + f * short_w[i],
-                )
-                s = x * x + y * y
-                position[i] = F32(COLUMNS - 1) * s / (s + F32(KNEE))
-            for i in range(len(u)):
-                cell = np.uint32(position[i])
-                value = profile[cell]
-                amplitude[i] = value + (position[i] - F32(cell)) * (profile[cell + np.uint32(1)] - value)
-            for i in range(len(u)):
-                sine, cosine = _half_angle(turns[i])
+                x = F32(np.pi) * scratch[i]
+                sine, cosine = x * _sine_over_angle(x * x), _cosine(x * x)
                 real[i] += amplitude[i] * (cosine * cosine - sine * sine)
                 imag[i] += amplitude[i] * F32(2) * sine * cosine
 
 
-@numba.njit(cache=True, inline="always", fastmath=True)
-def _half_angle(turns: np.float32) -> tuple[np.float32, np.float32]:
-    """sin and cos of π·turns for |turns| ≤ 1/2, by Taylor series: a library call would not vectorise."""
-    x = F32(np.pi) * turns
-    q = x * x
-    sine = F32(1 / 120) + q * (F32(-1 / 5040) + q * (F32(1 / 362_880) + q * F32(-1 / 39_916_800)))
-    cosine = F32(-1 / 720) + q * (F32(1 / 40_320) + q * (F32(-1 / 3_628_800) + q * F32(1 / 479_001_600)))
-    return x + x * q * (F32(-1 / 6) + q * sine), F32(1) + q * (F32(-1 / 2) + q * (F32(1 / 24) + q * cosine))
+@kernel
+def _interpolate_rows(table: np.ndarray, log_index: float, flux: float, profile: np.ndarray) -> None:
+    """Fill `profile` with each column's value and its step to the next, side by side."""
+    row, between = row_of(log_index)
+    below, above, low, high = table[row], table[row + 1], F32(flux * (1 - between)), F32(flux * between)
+    for column in range(COLUMNS - 1):
+        value = low * below[column] + high * above[column]
+        profile[2 * column] = value
+        profile[2 * column + 1] = low * below[column + 1] + high * above[column + 1] - value
+
+
+@kernel
+def _look_up(
+    uvw: np.ndarray,
+    along: np.ndarray,
+    across: np.ndarray,
+    profile: np.ndarray,
+    pairs: np.ndarray,
+    amplitude: np.ndarray,
+) -> None:
+    u, v, w = uvw[0], uvw[1], uvw[2]
+    (a, b, c), (d, e, f) = along, across
+    for i in range(len(u)):
+        x, y = a * u[i] + b * v[i] + c * w[i], d * u[i] + e * v[i] + f * w[i]
+        s = x * x + y * y
+        amplitude[i] = F32(COLUMNS - 1) * s / (s + F32(KNEE))
+    # Fetching a value and its step as one word halves the gathers, which are most of the cost.
+    words, halves = profile.view(np.uint64), pairs.view(F32)
+    for i in range(len(u)):
+        pairs[i] = words[np.uint32(np.int32(amplitude[i]))]
+    for i in range(len(u)):
+        amplitude[i] = halves[2 * i] + (amplitude[i] - np.floor(amplitude[i])) * halves[2 * i + 1]
+
+
+@kernel
+def _apply_spectrum(colour: np.ndarray, slope: np.float32, curvature: np.float32, amplitude: np.ndarray) -> None:
+    for i in range(len(colour)):
+        x = max(colour[i] * (slope + curvature * colour[i]), F32(-16)) * F32(1 / 8)
+        root = F32(1 / 24) + x * (F32(1 / 120) + x * F32(1 / 720))
+        root = F32(1) + x * (F32(1) + x * (F32(1 / 2) + x * (F32(1 / 6) + x * root)))
+        root *= root
+        root *= root
+        amplitude[i] *= root * root
+
+
+@kernel
+def _apply_sinc(uvw: np.ndarray, vector: np.ndarray, width: np.ndarray, amplitude: np.ndarray) -> None:
+    u, v, w = uvw[0], uvw[1], uvw[2]
+    a, b, c = vector
+    for i in range(len(u)):
+        turns = abs(width[i] * (a * u[i] + b * v[i] + c * w[i])) + F32(1e-12)
+        whole = np.rint(turns)
+        x = F32(np.pi) * (turns - whole)
+        sign = F32(1) - F32(4) * (F32(0.5) * whole - np.floor(F32(0.5) * whole))
+        amplitude[i] *= sign * _sine_over_angle(x * x) * (turns - whole) / turns
+
+
+@kernel
+def _sine_over_angle(q: np.float32) -> np.float32:
+    """Of √q up to π/2, by Taylor series: a library call would not vectorise."""
+    tail = F32(1 / 120) + q * (F32(-1 / 5040) + q * (F32(1 / 362_880) + q * F32(-1 / 39_916_800)))
+    return F32(1) + q * (F32(-1 / 6) + q * tail)
+
+
+@kernel
+def _cosine(q: np.float32) -> np.float32:
+    tail = F32(-1 / 720) + q * (F32(1 / 40_320) + q * (F32(-1 / 3_628_800) + q * F32(1 / 479_001_600)))
+    return F32(1) + q * (F32(-1 / 2) + q * (F32(1 / 24) + q * tail))

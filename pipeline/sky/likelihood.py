@@ -110,6 +110,14 @@ def maximise(
     return profile, fisher, first - cost
 
 
+def covariances(fisher: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """The inverse of Fisher matrices (..., 7, 7) plus a prior's inverse variances (..., 7)."""
+    matrix = fisher + (precision + 1e-30)[..., None] * np.eye(7)
+    scale = np.sqrt(np.einsum("...ii->...i", matrix))
+    outer = scale[..., None] * scale[..., None, :]
+    return np.linalg.inv(matrix / outer + 1e-12 * np.eye(7)) / outer
+
+
 def measurements(
     profiles: np.ndarray, fisher: np.ndarray, precision: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -121,10 +129,7 @@ def measurements(
     shape = [ETA1, ETA2]
     loose = precision.copy()
     loose[:, shape] *= 1e-3
-    matrix = fisher + (loose + 1e-30)[:, :, None] * np.eye(7)
-    scale = np.sqrt(np.einsum("sii->si", matrix))
-    outer = scale[:, :, None] * scale[:, None, :]
-    covariance = np.linalg.inv(matrix / outer + 1e-12 * np.eye(7)) / outer
+    covariance = covariances(fisher, loose)
 
     eta = profiles[:, shape]
     root = np.sqrt(1 + (eta**2).sum(axis=1))[:, None, None]

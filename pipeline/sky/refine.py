@@ -10,7 +10,7 @@ from radshear.catalogues.sphere import ARCSEC
 from radshear.pipeline.imaging.operator import Tile
 from radshear.pipeline.sky import likelihood, render
 from radshear.pipeline.sky.scene import PRIOR, PRIOR_WIDTH, Scene
-from radshear.pipeline.sky.search import find_peaks
+from radshear.pipeline.sky.search import find_peaks, surcharge
 from radshear.pipeline.sky.sources import (
     FLUX,
     LOG_RADIUS,
@@ -25,7 +25,8 @@ from radshear.pipeline.sky.sources import (
 
 SAME_PLACE = 2.0
 """Pixels within which two profiles are one source."""
-MOST_PEAKS = 50_000
+PIXELS_A_PEAK = 200
+"""Limits the peaks that one minor cycle tries. A deep field has about one in 3000 pixels."""
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,12 @@ class Rules:
     """Of the list, in arcseconds."""
     bright_only: bool = False
     """Take only the peaks that could not be the brightest one's sidelobes, and leave the rest of the list."""
+    pixels: bool = False
+    """Afterwards, solve for what is left as pixels."""
 
 
-def refine(scene: Scene, sources: np.ndarray, tile: Tile, rules: Rules) -> np.ndarray:
-    """The tile's sources after a minor cycle: those given, in order, and then the new ones.
+def refine(scene: Scene, sources: np.ndarray, tile: Tile, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+    """The tile's sources after a minor cycle (those given, then the new ones), and their indices in the scene.
 
     `sources` are already subtracted from the scene's residual. An unlisted one that is dropped gets no flux.
     """
@@ -68,12 +71,15 @@ def refine(scene: Scene, sources: np.ndarray, tile: Tile, rules: Rules) -> np.nd
 
     new = len(sources) + np.flatnonzero(scene.profiles[len(sources) :, FLUX])
     result = np.concatenate([sources, blank_sources(np.zeros(len(new)), np.zeros(len(new)))])
-    return _measured(result, scene, np.concatenate([known, new]), tile)
+    indices = np.concatenate([known, new])
+    return _measured(result, scene, indices, tile), indices
 
 
 def _add_peaks(scene: Scene, listed: np.ndarray, list_error: float, rules: Rules) -> np.ndarray:
     """Fit the residual's peaks, strongest first. A peak at a listed position is that source."""
-    peaks = find_peaks(scene.residual, scene.beam, scene.excess, rules.threshold)[:MOST_PEAKS]
+    peaks = find_peaks(scene.residual, scene.beam, scene.excess, rules.threshold)[
+        : scene.residual.size // PIXELS_A_PEAK
+    ]
     threshold = max(rules.threshold, 0.1 * peaks["snr"].max(initial=0) * rules.bright_only)
     peaks = peaks[peaks["snr"] >= threshold]
     places = np.column_stack([peaks["x"], peaks["y"]])
@@ -83,7 +89,8 @@ def _add_peaks(scene: Scene, listed: np.ndarray, list_error: float, rules: Rules
     added = []
     for number, index in enumerate(scene.extend(starts, places, np.full(len(peaks), PRIOR_WIDTH[X]))):
         # Much of the list is a stronger peak's sidelobe, or the same source at another scale.
-        if scene.probe(index) < 0.9 * threshold:
+        flux, precision = scene.linear_flux(index)
+        if flux * np.sqrt(precision) < 0.9 * (threshold + surcharge(peaks["width"][number])):
             continue
         if distance[number] < max(_listed_radius(list_error), peaks["width"][number] / 2):
             match = listed[nearest[number]]
@@ -105,7 +112,7 @@ def _drop_spurious(scene: Scene, unlisted: np.ndarray, list_error: float, floor:
     """Remove unlisted sources that are too weak, and merge those that sit on another. Returns them."""
     snr = scene.snr
     alive = np.flatnonzero(scene.profiles[:, FLUX])
-    dropped = alive[unlisted[alive] & (snr[alive] < floor)].tolist()
+    dropped = alive[unlisted[alive] & (snr < floor + surcharge(np.exp(scene.profiles[:, LOG_RADIUS])))[alive]].tolist()
     for index in dropped:
         scene.remove(index)
     places = scene.profiles[:, [X, Y]].copy()

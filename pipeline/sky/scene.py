@@ -11,7 +11,8 @@ from scipy import fft, spatial
 from radshear.pipeline.sky import likelihood, render
 from radshear.pipeline.sky.beam import Beam
 from radshear.pipeline.sky.search import BLOCK, noise_excess
-from radshear.pipeline.sky.sources import FLUX, LOG_RADIUS, X, Y, major_axis
+from radshear.pipeline.sky.smear import Smear, transfer
+from radshear.pipeline.sky.sources import FLUX, X, Y, major_axis
 
 PRIOR = np.array([0, 0, 0, np.log(2.0), 0, 0, np.log(1.25)])
 PRIOR_WIDTH = np.array([np.inf, 3, 3, 0.9, 1.0, 1.0, 0.35])
@@ -27,8 +28,8 @@ SETTLED = 0.5
 class Scene:
     """Holds `residual`, which it changes in place, and a row of each array for every source."""
 
-    def __init__(self, residual: np.ndarray, beam: Beam, table: np.ndarray) -> None:
-        self.residual, self.beam, self.table = residual, beam, table
+    def __init__(self, residual: np.ndarray, beam: Beam, table: np.ndarray, smear: Smear | None = None) -> None:
+        self.residual, self.beam, self.table, self.smear = residual, beam, table, smear
         self.excess = noise_excess(residual, beam)
         self.profiles, self.priors, self.precision = np.zeros((3, 0, 7))
         self.fisher = np.zeros((0, 7, 7))
@@ -47,15 +48,15 @@ class Scene:
         """Each source's matched-filter signal-to-noise ratio at its last fit."""
         return self.profiles[:, FLUX] * np.sqrt(self.fisher[:, FLUX, FLUX])
 
-    def probe(self, index: int) -> float:
-        """The signal-to-noise ratio of what the residual holds of a source that has no flux yet."""
-        origin, *stamp = self._stamp(self.profiles[index])
+    def linear_flux(self, index: int) -> tuple[float, float]:
+        """What the residual holds of a source that has no flux yet, and the inverse variance of that."""
+        origin, *stamp = self.stamp(self.profiles[index])
         _, gradient, fisher = likelihood.normal_equations(self.profiles[index] - origin, *stamp, self.table)
-        return gradient[FLUX] / np.sqrt(fisher[FLUX, FLUX] + 1e-300)
+        return gradient[FLUX] / (fisher[FLUX, FLUX] + 1e-300), fisher[FLUX, FLUX]
 
     def fit(self, index: int, start: np.ndarray | None = None) -> float:
         """Fit one source, from its present profile or from `start`, and return the fall in χ²."""
-        origin, *stamp = self._stamp(self.profiles[index])
+        origin, *stamp = self.stamp(self.profiles[index])
         profile, self.fisher[index], gain = likelihood.maximise(
             (self.profiles[index] if start is None else start) - origin,
             self.priors[index] - origin,
@@ -64,13 +65,11 @@ class Scene:
             *stamp,
             self.table,
         )
-        if gain or start is not None:
-            self._replace(index, profile + origin)
-        return gain
+        return gain if (gain or start is not None) and self._replace(index, profile + origin, 1.2) else 0.0
 
     def remove(self, index: int) -> None:
         """Put a source's light back in the residual."""
-        self._replace(index, self.profiles[index] * (np.arange(7) != FLUX))
+        self._replace(index, self.profiles[index] * (np.arange(7) != FLUX), np.inf)
 
     def settle(self, unsettled: np.ndarray) -> None:
         """Fit these sources, and then the neighbours of those that changed, until none does."""
@@ -94,12 +93,15 @@ class Scene:
         first, second = indices[pairs["i"]], alive[pairs["j"]]
         return np.unique(second[(first != second) & (pairs["v"] < reach[first] + reach[second])])
 
-    def _stamp(self, profile: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-        """The stamp's origin as a profile; the spectra of its data and PSF; and its noise variance."""
-        size = _stamp_size(profile)
+    def stamp(self, profile: np.ndarray, size: int | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        """The stamp's origin as a profile; the spectra of its data, with the source put back, and PSF; its variance."""
+        size = size or self._stamp_size(profile)
         left, bottom = render.corner(profile, size)
         psf = self.beam.spectrum(size)
         data = fft.rfft2(render.cut(self.residual, left, bottom, size)).astype(complex)
+        if self.smear:
+            seen = transfer(self.smear.lines(profile[X], profile[Y]), size)
+            data, psf = data * seen, (psf * seen**2).astype(np.float32)
         data += psf * render.spectrum(profile, left, bottom, size, self.table)
         row, column = (
             min(max((edge + size // 2) // BLOCK, 0), count - 1)
@@ -108,15 +110,23 @@ class Scene:
         variance = float(self.beam.noise * self.excess[row, column]) ** 2
         return np.array([0, left, bottom, 0, 0, 0, 0]), data, psf, variance
 
-    def _replace(self, index: int, profile: np.ndarray) -> None:
+    def _replace(self, index: int, profile: np.ndarray, growth: float) -> bool:
+        """Refused if the residual's power would grow by more than `growth`, as it can under a wild PSF."""
         old = self.profiles[index]
-        size = max(2 * _stamp_size(old if old[LOG_RADIUS] > profile[LOG_RADIUS] else profile), 128)
+        size = max(2 * self._stamp_size(old), 2 * self._stamp_size(profile), 128)
         left, bottom = render.corner(profile, size)
         change = render.spectrum(old, left, bottom, size, self.table)
         change -= render.spectrum(profile, left, bottom, size, self.table)
-        render.add(self.residual, fft.irfft2(change * self.beam.spectrum(size)), left, bottom)
-        self.profiles[index] = profile
+        if self.smear:
+            change *= transfer(self.smear.lines(profile[X], profile[Y]), size)
+        inside, part = render.overlap(self.residual.shape, left, bottom, size)
+        before = self.residual[inside]
+        after = before + fft.irfft2((change * self.beam.spectrum(size)).astype(np.complex64))[part]
+        if growth < np.inf and not np.square(after).sum() <= growth * np.square(before).sum():
+            return False
+        self.residual[inside], self.profiles[index] = after, profile
+        return True
 
-
-def _stamp_size(profile: np.ndarray) -> int:
-    return int(STAMP_SIZES[np.searchsorted(STAMP_SIZES[:-1], 8 * major_axis(profile) + 8)])
+    def _stamp_size(self, profile: np.ndarray) -> int:
+        drawn_out = np.abs(self.smear.lines(profile[X], profile[Y])).max() if self.smear else 0
+        return int(STAMP_SIZES[np.searchsorted(STAMP_SIZES[:-1], 8 * major_axis(profile) + 2 * drawn_out + 8)])

@@ -9,8 +9,14 @@ from radshear.pipeline.sky.beam import Beam
 
 WIDTHS = (0.6, 1.8, 4.5, 11.0)
 """Of the Gaussian matched filters, in pixels."""
+SURCHARGE = 1.5
 BLOCK = 128
 PEAK = np.dtype([("snr", "f8"), ("x", "f8"), ("y", "f8"), ("width", "f8")])
+
+
+def surcharge(radius: np.ndarray | float) -> np.ndarray:
+    """What a source of this size, in pixels, needs above the threshold: most weak, wide peaks are confusion."""
+    return SURCHARGE * np.log2(np.clip(radius / 2.2, 1, 4))
 
 
 def noise_excess(residual: np.ndarray, beam: Beam) -> np.ndarray:
@@ -46,11 +52,12 @@ def find_peaks(residual: np.ndarray, beam: Beam, excess: np.ndarray, threshold: 
     """The local maxima above `threshold` at every scale, strongest first. A source appears at several."""
     found = []
     for width, snr in significance(residual, beam):
-        y, x = np.nonzero(snr[1:-1, 1:-1] > threshold)
+        least = threshold + float(surcharge(width))
+        y, x = np.nonzero(snr[1:-1, 1:-1] > least)
         around = np.array([snr[y + j, x + i] for j in range(3) for i in range(3)])
         peaks = np.zeros(len(x), PEAK)
         peaks["snr"] = around[4] / excess[(y + 1) // BLOCK, (x + 1) // BLOCK]
         peaks["x"], peaks["y"], peaks["width"] = x + 1, y + 1, width
-        found.append(peaks[(around.argmax(axis=0) == 4) & (peaks["snr"] > threshold)])
+        found.append(peaks[(around.argmax(axis=0) == 4) & (peaks["snr"] > least)])
     peaks = np.concatenate(found)
     return peaks[np.argsort(-peaks["snr"], kind="stable")]

@@ -15,7 +15,7 @@ SOURCE = np.dtype(
         ("listed_dec", "f8"),
         ("ra", "f8"),
         ("dec", "f8"),
-        ("flux", "f8"),  # Jy; zero until the source has been fitted
+        ("flux", "f8"),  # Jy at the reference frequency; zero until the source has been fitted
         ("hlr", "f8"),  # arcseconds: the geometric mean of the half-light ellipse's axes
         ("index", "f8"),
         ("e", "c16"),  # of the model, on the source's own axes
@@ -23,6 +23,10 @@ SOURCE = np.dtype(
         ("e_err", "f8"),
         ("flux_err", "f8"),
         ("hlr_err", "f8"),
+        ("slope", "f8"),  # the log of the apparent flux is slope·x + curvature·x², where x is log frequency
+        ("curvature", "f8"),
+        ("free_slope", "f8"),  # from this source's data alone
+        ("slope_precision", "f8"),  # its inverse variance, or zero
         ("snr", "f8"),
         ("blendedness", "f8"),
         ("flags", "i4"),

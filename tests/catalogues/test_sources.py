@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from astropy.table import Table
+from pyarrow import parquet
 
-from radshear.catalogues import schema
+from radshear.catalogues import exports, schema
 from radshear.catalogues.errors import InputError
 from radshear.catalogues.flags import Flag, describe
 from radshear.catalogues.sources import read_sources
@@ -92,3 +93,25 @@ def test_every_row_survives_into_the_catalogue_with_its_own_columns(tmp_path):
     assert table["list_FLUX"].tolist() == [3, 4, 5, 6]
     assert (table["flux"].unit, table["hlr"].unit, table["ra"].unit) == ("Jy", "arcsec", "deg")
     assert table.meta["FLAG0"] == Flag.OUTSIDE_FIELD.name
+
+
+def test_a_trecs_list_is_placed_about_the_pointing(tmp_path):
+    sources = listed(tmp_path, "I1400 x_coord y_coord latitude longitude\n0.05 0.1 -0.2 -0.2 0.1\n", centre=(56, -30))
+    assert (sources.ra[0], sources.dec[0]) == pytest.approx((56.1157, -30.19995), abs=1e-4)
+
+
+def test_parquet_and_regions_hold_the_catalogue_and_keep_text_as_text(tmp_path):
+    sources = listed(tmp_path, 'id,ra,dec,n\n"a} ; circle(1,2,3)\n#",10,20,\nb,11,21,4\n')
+    measured = schema.blank_rows(1)
+    measured["e1"], measured["e2"], measured["hlr"] = 0, 0.6, 1.5
+    table = schema.assemble(measured, np.array(["p"]), sources)
+    exports.write_parquet(table, tmp_path / "c.parquet", {})
+    stored = parquet.read_table(tmp_path / "c.parquet")
+    assert (stored["id"].to_pylist(), stored["n"].to_pylist()) == (list(table["id"]), [None, 4])
+    assert stored.schema.field("hlr").metadata[b"unit"] == b"arcsec"
+    exports.write_regions(table, tmp_path / "c.reg", {})
+    assert (tmp_path / "c.reg").read_text().splitlines()[2:] == [
+        "icrs",
+        'ellipse(10.00000000,20.00000000,3.0000",0.7500",45.00) # color=green text={a_ _ circle(1_2_3)__}',
+        "point(11.00000000,21.00000000) # color=red text={b} tag={OUTSIDE_FIELD}",
+    ]

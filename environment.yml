@@ -1,0 +1,10 @@
+name: radshear
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pip
+  - pytorch-cpu
+  - torchvision
+  - pip:
+      - -e .

@@ -1,0 +1,63 @@
+"""The files that a run leaves beside its pointings' folders."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.table import Table
+
+from radshear.catalogues import exports, schema
+from radshear.catalogues.errors import InputError
+from radshear.catalogues.flags import Flag
+from radshear.pipeline.config import Until
+from radshear.pipeline.errors import PointingsFailed
+from radshear.pipeline.graph.job import Job
+from radshear.pipeline.graph.pointing import Outcome
+from radshear.pipeline.graph.survey import join
+from radshear.pipeline.graph.workspace import atomic
+
+log = logging.getLogger(__name__)
+
+CATALOGUES = {
+    "catalogue.fits": schema.write_table,
+    "catalogue.parquet": exports.write_parquet,
+    "catalogue.reg": exports.write_regions,
+}
+SUMMARY, SUMMARY_VERSION = "summary.json", 1
+IN_HEADER = ("smearing", "frequency_hz", "noise_jy_per_beam", "thermal_noise_jy_per_beam")
+
+
+def write_outputs(out: Path, job: Job, until: Until, outcomes: dict[str, Any], facts: dict[str, Any]) -> Table:
+    """Write the catalogue of the pointings that finished, and the summary. Raises if any failed."""
+    finished = [(p, outcomes[p.name]) for p in job.pointings if isinstance(outcomes[p.name], Outcome)]
+    catalogue, failures = join(finished, job.sources), {}
+    for pointing in job.pointings:
+        if not isinstance(error := outcomes[pointing.name], Outcome):
+            log.debug("%s failed", pointing.name, exc_info=error)
+            failures[pointing.name] = (
+                str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            )
+            rows = job.near(pointing)
+            catalogue["flags"][rows[catalogue["pointing"][rows] == ""]] = Flag.NOT_MEASURED
+    if repeats := len(catalogue) - len(np.unique(catalogue["id"])):
+        log.warning(f"{repeats} ids repeat in the list. Every row is kept, so match rows by their order")
+
+    summaries = {pointing.name: outcome.summary for pointing, outcome in finished}
+    record = job.provenance | {"until": until}
+    brief = {name: {key: summary[key] for key in IN_HEADER} for name, summary in summaries.items()}
+    for name, write in CATALOGUES.items() if finished else ():
+        with atomic(out / name) as draft:
+            write(catalogue, draft, record | {"pointings": brief})
+    with atomic(out / SUMMARY) as draft:
+        summary = {"format_version": SUMMARY_VERSION, "pointings": summaries, "failed": failures}
+        draft.write_text(json.dumps(record | summary | facts, indent=1))
+    if failures:
+        causes = "".join(f"\n  {name}: {cause}" for name, cause in failures.items())
+        raise PointingsFailed(
+            f"{len(failures)} of {len(job.pointings)} pointings failed (see {out / 'run.log'}):{causes}"
+        )
+    usable = int((catalogue["flags"] == 0).sum())
+    log.info(f"Wrote {out / 'catalogue.fits'}: {len(catalogue)} sources, {usable} with usable shapes")
+    return catalogue

@@ -1,0 +1,22 @@
+import pytest
+import torch
+
+from radshear.models.loading import load_chain
+from radshear.models.training.draw import Scenes
+from radshear.pipeline.simulation.bank import build_bank
+
+
+@pytest.fixture(scope="session")
+def bank():
+    return build_bank(["ska-mid"], 3, 128, seed=7)
+
+
+@pytest.fixture(scope="session")
+def examples(bank):
+    torch.manual_seed(7)
+    return Scenes(bank, 64).draw(768)
+
+
+@pytest.fixture(scope="session")
+def chain():
+    return load_chain(device=torch.device("cpu"))
