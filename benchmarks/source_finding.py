@@ -43,9 +43,7 @@ def main() -> None:
     for name, found in (("radshear", Table.read(folder / "run" / "catalogue.fits")), ("PyBDSF", theirs)):
         complete = [share_near(truth[truth["flux"] > limit], found) for limit in (50e-6, 10e-6)]
         pure = share_near(found[found["flux"] > 20e-6], truth[truth["flux"] > 5e-6])
-        print(
-            f"{name}: finds {complete[0]:.1%} above 50 µJy and {complete[1]:.1%} above 10; {pure:.1%} of those above 20 are real"
-        )
+        print(f"{name}: complete above 50 µJy {complete[0]:.1%}, above 10 {complete[1]:.1%}; pure above 20 {pure:.1%}")
     print(f"time over radshear's: WSClean {imaging / ours:.2f}, PyBDSF {finding / ours:.2f}", flush=True)
 
     blank = pipeline.simulate(folder / "noise", field_size=1e-5, seed=given.seed)

@@ -1,4 +1,4 @@
-"""The radial ellipticity that a 30 % band, spectra, the primary beam and smearing leave, with and without correction."""
+"""The radial ellipticity that a 30 % band, spectra, the primary beam and smearing leave, corrected and not."""
 
 from itertools import pairwise
 
@@ -10,7 +10,7 @@ from radshear import pipeline
 from radshear.catalogues import ellipticity, sphere
 from radshear.pipeline.config import Input
 from radshear.pipeline.imaging.response import response
-from radshear.pipeline.imaging.weights import imaging_weights
+from radshear.pipeline.imaging.weights import Weighting
 from radshear.pipeline.reading.measurement_set import read_visibilities
 from radshear.pipeline.reading.pointings import find_pointings
 
@@ -35,7 +35,7 @@ def main() -> None:
     plain = pipeline.simulate(given.folder / "plain", seed=given.seed, **SKY, **OBSERVATION)
     real = pipeline.simulate(given.folder / "real", seed=given.seed, **SKY, **OBSERVATION, **EFFECTS)
     data = read_visibilities(find_pointings([real.measurement_set], Input())[0], Input()).visibilities
-    weight = imaging_weights("briggs", data.uvw, data.weight, data.weight, 128 * 6.93e-7)
+    weight = Weighting("briggs", 128 * 6.93e-07).normalised(data.uvw, data.weight, data.weight)
     print(f"a point at the field's edge loses {1 - weight @ response(data, (56, -30 + SIZE / 2), 0):.1%} of its peak")
 
     reference = pipeline.run(plain.measurement_set, given.folder / "plain", plain.sources, overwrite=True)

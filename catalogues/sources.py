@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from astropy.table import Table
+from astropy.table import Table, vstack
 from scipy import spatial
 
 from radshear.catalogues import sphere
@@ -101,6 +101,26 @@ def read_sources(
     ra, dec = (to_degrees(table[found[role]], role == "ra", path) for role in ("ra", "dec"))
     table.remove_columns(set(found.values()))
     return SourceList(ids, np.where(ra < 0, ra + 360, ra), dec, table)
+
+
+def join_lists(lists: list[SourceList], radius: float) -> SourceList:
+    """The lists end to end, without each source that an earlier list has within `radius` radians."""
+    if len(lists) == 1:
+        return lists[0]
+    ra, dec = np.concatenate([part.ra for part in lists]), np.concatenate([part.dec for part in lists])
+    origin = np.repeat(np.arange(len(lists)), [len(part.ra) for part in lists])
+    placed = np.flatnonzero(np.isfinite(ra + dec))
+    pairs = placed[
+        spatial.KDTree(sphere.unit_vectors(ra[placed], dec[placed])).query_pairs(radius, output_type="ndarray")
+    ]
+    kept = np.delete(np.arange(len(ra)), pairs[origin[pairs[:, 0]] != origin[pairs[:, 1]], 1])
+    try:
+        tables = [Table({"_row": np.arange(len(part.ra)), **part.others.columns}) for part in lists]
+        others = vstack(tables, metadata_conflicts="silent")[kept]
+    except ValueError as error:
+        raise InputError(f"The source lists cannot be joined: {error}. Give a column one type in them all.") from None
+    del others["_row"]
+    return SourceList(np.concatenate([part.ids for part in lists])[kept], ra[kept], dec[kept], others)
 
 
 def _offsets(names: list[str]) -> list[str]:

@@ -25,6 +25,26 @@ class Measured(NamedTuple):
     """Whether the PSF is within the range that was trained on."""
 
 
+def measure_in_batches(
+    chain: Chain, dirty: Tensor, position: Tensor, psf: Tensor, noise: Tensor, batch_size: int
+) -> tuple[Measured, int]:
+    """`measure_facets` on the chain's device, from and to the CPU, and the batch size that fitted there."""
+    device, parts, done = chain.psf_range.device, [], 0
+    psf, noise = psf.to(device), noise.to(device)
+    while done < len(dirty):
+        batch = slice(done, done + batch_size)
+        try:
+            result = measure_facets(chain, dirty[batch].to(device), position[batch].to(device), psf, noise)
+        except torch.OutOfMemoryError:
+            if batch_size == 1:
+                raise
+            batch_size = (min(batch_size, len(dirty) - done) + 1) // 2
+            continue
+        parts.append([tensor.cpu() for tensor in result])
+        done += batch_size
+    return Measured(*(torch.cat(column) for column in zip(*parts, strict=True))), batch_size
+
+
 @torch.no_grad()
 def measure_facets(chain: Chain, dirty: Tensor, position: Tensor, psf: Tensor, noise: Tensor) -> Measured:
     """`dirty` is (galaxy, m, m) and `position` each galaxy's (x, y); `psf` and `noise` are (2m, 2m)."""
@@ -42,8 +62,8 @@ def measure_facets(chain: Chain, dirty: Tensor, position: Tensor, psf: Tensor, n
 
 def _dirty_image(stamp: Tensor, position: Tensor, psf: Tensor) -> Tensor:
     size, padded = stamp.shape[-1], psf.shape[-1]
-    x, y = (position * 2 * size / padded - (size - 1) / 2).T
-    low = fft.rfft2(stamp, (2 * size, 2 * size)) * stamps.shift(x, y, 2 * size) * stamps.band(2 * size, stamp.device)
+    offset = position * 2 * size / padded - (size - 1) / 2
+    low = fft.rfft2(stamp, (2 * size, 2 * size)) * stamps.shift(offset, 2 * size) * stamps.band(2 * size, stamp.device)
     low *= stamps.low_frequencies(fft.rfft2(fft.ifftshift(psf)), 2 * size)
     spectrum = torch.cat([low[:, :size], low.new_zeros(len(low), padded - 2 * size, size + 1), low[:, size:]], dim=1)
     return fft.irfft2(spectrum, (padded, padded))[:, : padded // 2, : padded // 2]

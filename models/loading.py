@@ -17,6 +17,15 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def best_batch_size(chain: Chain) -> int:
+    """On a CPU, what its cache holds. On a card, what half its free memory holds, up to 1024."""
+    device, architecture = chain.psf_range.device, chain.architecture
+    if device.type != "cuda":
+        return 16
+    stamp_bytes = 4 * architecture.stamp_size**2 * (200 + 12 * architecture.denoiser_widths[0])
+    return int(min(max(torch.cuda.mem_get_info(device)[0] // (2 * stamp_bytes), 1), 1024))
+
+
 def load_chain(folder: Path = weight_files.SHIPPED, device: torch.device | None = None) -> Chain:
     """The networks in `folder`, in inference mode. This does not need escnn."""
     chain = Chain(weight_files.read_architecture(folder))

@@ -80,7 +80,8 @@ def adaptive_moments(reconstruction: Tensor, deblended: Tensor) -> Tensor:
     smoothing = (size / 80) ** 2
     kernel = torch.exp(-2 * torch.pi**2 * smoothing * (kx**2 + ky**2))
     identity = torch.tensor([1.0, 0, 0], device=kx.device)
-    shape, features = 8 * smoothing * identity.expand(len(deblended), 3), []
+    shape = 8 * smoothing * identity.expand(len(deblended), 3)
+    features: list[Tensor] = []
     for image in (deblended, reconstruction):
         light = fft.irfft2(fft.rfft2(image) * kernel).flatten(1).clamp(min=0) + 1e-6
         for _ in range(ADAPTATIONS):

@@ -49,8 +49,9 @@ def band(size: int, device: torch.device) -> Tensor:
     return (kx**2 + ky**2) * size**2 < (size / 2) ** 2 - 0.5
 
 
-def shift(x: Tensor, y: Tensor, size: int) -> Tensor:
-    """The spectra of points at (x, y) pixels, (galaxy, size, size // 2 + 1)."""
+def shift(place: Tensor, size: int) -> Tensor:
+    """The spectra of points at `place`, (galaxy, 2) as x and y in pixels: (galaxy, size, size // 2 + 1)."""
+    x, y = place.T
     kx, ky = frequencies(size, x.device)
     return torch.exp(-2j * math.pi * kx * x[:, None, None]) * torch.exp(-2j * math.pi * ky * y[:, None, None])
 
@@ -84,11 +85,10 @@ def whiten(dirty: Tensor, psf: Tensor, noise: Tensor, position: Tensor, size: in
     edge = window(facet_size, dirty.device)
     noise = torch.maximum(noise, 1e-6 * noise.amax((-2, -1), keepdim=True))
     gain = band(size, dirty.device) / low_frequencies(noise, size).sqrt() / edge.square().sum()
-    middle = torch.full_like(position[:1, 0], (size - 1) / 2)
-    x, y = (position * size / facet_size).T
+    middle = torch.full_like(position[:1], (size - 1) / 2)
     data = low_frequencies(fft.rfft2(dirty * edge[:, None] * edge), size) * gain
-    whitened = fft.irfft2(data * shift(middle - x, middle - y, size), norm="ortho")
-    beam = fft.irfft2(low_frequencies(psf, size).clamp(min=0) * gain * shift(middle, middle, size))
+    whitened = fft.irfft2(data * shift(middle - position * size / facet_size, size), norm="ortho")
+    beam = fft.irfft2(low_frequencies(psf, size).clamp(min=0) * gain * shift(middle, size))
     norm = beam.square().sum((-2, -1)).sqrt()
     excess = (whitened.square().sum((-2, -1)) - size**2).clamp(min=0).sqrt()
     dimming = (excess / BRIGHTEST).clamp(min=1)

@@ -1,6 +1,7 @@
 """The command line. Each command is a thin call of the function of its name in `radshear.pipeline`."""
 
 import json
+import signal
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
@@ -36,19 +37,20 @@ def settings_of(*sections: str) -> Callable[[Any], Any]:
             flag, kind = "--" + name.replace("_", "-"), field.annotation
             if NoneType in get_args(kind):
                 kind = get_args(kind)[0]
-            default = reduce(getattr, keys, defaults)
+            default: Any = reduce(getattr, keys, defaults)
             shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
+            note = ""
             extra: dict[str, Any] = {"metavar": "VALUE"}
             if kind is bool:
                 flag, extra = f"{flag}/--no-{flag[2:]}", {"default": None}
             elif get_origin(kind) is Literal:
                 extra = {"type": click.Choice(get_args(kind), case_sensitive=False)}
             elif get_origin(kind) is tuple and ... in get_args(kind):
-                extra = {"metavar": "A,B,...", "callback": lambda _context, _option, text: text and text.split(",")}
-                shown = str(shown).replace(" ", ",")
+                extra = {"metavar": "VALUE", "multiple": True, "callback": lambda _context, _option, got: got or None}
+                note = " Repeat it for each."
             elif get_origin(kind) is tuple:
                 extra = {"nargs": len(get_args(kind)), "metavar": " ".join("ABCD"[: len(get_args(kind))])}
-            text = f"{field.description}{'' if default is None else f'  [default: {shown}]'}"
+            text = f"{field.description}{note}{'' if default in (None, ()) else f'  [default: {shown}]'}"
             command = click.option(flag, *ALIASES.get(name, ()), name, help=text, **extra)(command)
         return command
 
@@ -72,16 +74,18 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("measurement_sets", metavar="MS...", nargs=-1, required=True, type=PATH)
+@click.argument("measurement_sets", metavar="MS...", nargs=-1, type=PATH)
 @OUT
+@click.option("--manifest", type=PATH, metavar="FILE", help="A table of Measurement Sets (ms) and lists (sources).")
 @SOURCES
 @CONFIG
 @click.option("--until", type=click.Choice(get_args(Until)), default="shapes", help="The last stage to run.")
-@click.option("--dry-run", is_flag=True, help="Check the inputs and list the pointings, but write nothing.")
+@click.option("--dry-run", is_flag=True, help="Check the inputs, and print the plan and any job scripts.")
 @OVERWRITE
 @settings_of(*RUN_SECTIONS)
 def run(**arguments: Any) -> None:
     """Measure galaxy shapes, and write DIR/catalogue.fits."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too cancels the jobs
     pipeline.run(**arguments)
 
 

@@ -39,6 +39,9 @@ class Input(Section):
     uvrange: str | None = Field(None, description="Projected baselines, such as 1~100klambda, >500m or <20km.")
     minuv_l: float | None = Field(None, ge=0, description="The shortest projected baseline, in wavelengths.")
     maxuv_l: float | None = Field(None, gt=0, description="The longest projected baseline, in wavelengths.")
+    block_samples: int = Field(
+        4_000_000, ge=50_000, description="Rows × channels that a worker holds at once, at 220 bytes each."
+    )
     ra_column: str | None = Field(None, description="The list's right ascension, if its name is unusual.")
     dec_column: str | None = Field(None, description="The list's declination, if its name is unusual.")
     id_column: str | None = Field(None, description="The list's identifier, if its name is unusual.")
@@ -75,7 +78,7 @@ class Sky(Section):
 
     subtract: bool = Field(True, description="Remove every other source from each facet.")
     cycles: int = Field(8, ge=1, le=50, description="The most major cycles. They stop once the noise does.")
-    threshold: float = Field(4.2, ge=3.5, description="Signal-to-noise ratio above which a peak is subtracted.")
+    threshold: float = Field(4.0, ge=3.5, description="Signal-to-noise ratio above which a peak is subtracted.")
     catalogue_threshold: float = Field(7.0, ge=3.5, description="The same for the catalogue, when there is no list.")
     position_error: float = Field(0.5, ge=0, le=60, description="Arcseconds by which listed positions may be off.")
 
@@ -84,7 +87,7 @@ class Networks(Section):
     """Which networks run."""
 
     weights: Path | None = Field(None, description="A folder from `radshear train`. By default the shipped weights.")
-    batch_size: int | None = Field(None, ge=1, description="Stamps at a time. By default 16, or 512 on a GPU.")
+    batch_size: int | None = Field(None, ge=1, description="Stamps at a time. By default what suits the device.")
 
 
 class Config(Section):

@@ -1,4 +1,10 @@
-"""The error of a run that did not wholly succeed."""
+"""The pipeline's errors."""
+
+from radshear.catalogues.errors import InputError
+
+
+class DamagedError(InputError):
+    """A Measurement Set that cannot be read. Among several, it fails alone."""
 
 
 class PointingsFailed(RuntimeError):

@@ -45,22 +45,27 @@ def claim(
             raise InputError(f"Another radshear is at work in {out}. Wait for it, or choose another --out.") from None
         identity = json.loads(json.dumps(identity))
         record = _read_record(record_path)
-        owned = record["outputs"] if record else []
+        owned = dict.fromkeys(record["outputs"] if record else [])
         if foreign := [name for name in outputs if name not in owned and (out / name).exists()]:
             raise InputError(
                 f"{out / foreign[0]} exists, and no `radshear {command}` recorded it. Move it, or choose another --out."
             )
         if record and overwrite:
-            _protect([path.resolve() for path in inputs], out.resolve(), owned)
+            _protect([path.resolve() for path in inputs], out.resolve(), list(owned))
             for name in owned:
                 _remove(out / name, out)
+            owned = {}
         elif record and record["identity"] != identity:
             raise InputError(
                 f"{out} holds another {command}, which differs in {_difference(record['identity'], identity)}. "
                 "Choose another --out, or replace it with --overwrite."
             )
         with atomic(record_path) as draft:
-            record = {"format_version": FORMAT_VERSION, "identity": identity, "outputs": outputs}
+            record = {
+                "format_version": FORMAT_VERSION,
+                "identity": identity,
+                "outputs": list(owned | dict.fromkeys(outputs)),
+            }
             draft.write_text(json.dumps(record, indent=1))
         yield
     finally:
@@ -78,10 +83,10 @@ def _read_record(path: Path) -> dict[str, Any] | None:
 
 
 def _protect(inputs: list[Path], out: Path, outputs: list[str]) -> None:
-    for path in inputs:
-        for target in (out / name for name in outputs):
-            if target.is_relative_to(path) or path.is_relative_to(target):
-                raise InputError(f"Writing {target} would change the input {path}. Choose another --out.")
+    within, holding = set(inputs), {parent: path for path in inputs for parent in path.parents}
+    for target in (out / name for name in outputs):
+        if path := holding.get(target) or next((place for place in (target, *target.parents) if place in within), None):
+            raise InputError(f"Writing {target} would change the input {path}. Choose another --out.")
 
 
 def _remove(path: Path, out: Path) -> None:

@@ -10,6 +10,8 @@ from radshear.catalogues.sphere import Direction
 SPEED_OF_LIGHT = 299_792_458.0
 EARTH_RATE = 7.292115e-5
 """Radians a second."""
+SAMPLED = {"uvw": "3f8", "colour": "f4", "band": "f4", "sweep": "f4", "data": "c8", "weight": "f4"}
+RECORD = np.dtype(list(SAMPLED.items()))
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,18 @@ class Visibilities(Coverage):
     """(sample,) complex64, in Jy."""
     weight: np.ndarray
     """(sample,) float32: inverse variance, up to an unknown factor."""
+
+    @classmethod
+    def of(cls, centre: Direction, records: np.ndarray) -> Self:
+        """From an array of RECORDs."""
+        return cls(centre, **{name: np.ascontiguousarray(records[name]) for name in SAMPLED})
+
+    def records(self) -> np.ndarray:
+        """As one array of RECORDs."""
+        result = np.empty(len(self), RECORD)
+        for name in SAMPLED:
+            result[name] = getattr(self, name)
+        return result
 
 
 def uv_radius(uvw: np.ndarray) -> np.ndarray:

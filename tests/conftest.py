@@ -5,16 +5,17 @@ import tarfile
 from pathlib import Path
 from types import SimpleNamespace
 
+import dask
 import numpy as np
 import pytest
 from astropy.io import fits
 from astropy.table import Table
+from distributed import Client, LocalCluster
 from hypothesis import settings
 
 from radshear import pipeline
 from radshear.catalogues import sphere
-from radshear.cluster import local
-from radshear.cluster.settings import ClusterSettings
+from radshear.cluster.scheduler import DASK_SETTINGS
 from radshear.pipeline.simulation.layout import BUILT_IN, read_layout
 from radshear.pipeline.simulation.track import follow
 
@@ -62,7 +63,12 @@ def wsclean(tmp_path):
 
 @pytest.fixture(scope="session")
 def client():
-    with local.connect(ClusterSettings(workers=2, dashboard="127.0.0.1:0"), 0, gpu=False) as client:
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with (
+        dask.config.set(DASK_SETTINGS),
+        LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=0, silence_logs=50, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
         yield client
 
 

@@ -75,7 +75,7 @@ class Scenes:
         white = fft.rfft2(self._normal(count, 2 * size, 2 * size))
         dirty = fft.irfft2(psf * blended + white * noise.sqrt())[:, :size, :size]
         seen = stamps.whiten(dirty, seen_psf, seen_noise, stated, size)
-        centred = stamps.shift(*((size - 1) / 2 - stated).T, 2 * size) * stamps.band(2 * size, self.device)
+        centred = stamps.shift((size - 1) / 2 - stated, 2 * size) * stamps.band(2 * size, self.device)
         edge = stamps.window(size, self.device)
         scale = edge[:, None] * edge / seen.unit[:, None, None]
         truth = [(fft.irfft2(sky * centred)[:, :size, :size] * scale)[:, None] for sky in (blended, isolated)]
@@ -101,7 +101,7 @@ class Scenes:
         e = draw_ellipticity(self._uniform(count, 2))
         spectra = galaxy_spectra(self.bank, radius, index, e, grid)
         flux = snr * grid / (2 * (spectra**2 * sensitivity).sum((1, 2))).sqrt()
-        return spectra * flux[:, None, None] * stamps.shift(*place.T, grid), e
+        return spectra * flux[:, None, None] * stamps.shift(place, grid), e
 
     def _uniform(self, *shape: int) -> Tensor:
         return torch.rand(shape, device=self.device)

@@ -50,7 +50,7 @@ class SteerableLayers(PlainLayers):
 
 def export(network: ShapeNetwork) -> dict[str, Tensor]:
     """The state of the plain `ShapeNetwork` that computes the same as this steerable one."""
-    state = {}
+    state: dict[str, Tensor] = {}
     for name, module in network.named_modules():
         if isinstance(module, Steerable):
             weight, bias = module.layer.expand_parameters()

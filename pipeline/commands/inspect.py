@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 
 from radshear.catalogues.sphere import ARCSEC
-from radshear.cluster.local import WORKER_MEMORY
 from radshear.models.architecture import FACET_SIZE
 from radshear.pipeline.config import RUN_SECTIONS, Config, resolve
-from radshear.pipeline.graph.job import BYTES_A_SAMPLE, Job, Paths, prepare
-from radshear.pipeline.graph.layout import lay_out
+from radshear.pipeline.graph.job import Job, Paths, prepare
+from radshear.pipeline.graph.layout import SAMPLE, lay_out
 from radshear.pipeline.imaging import confusion
 from radshear.pipeline.imaging.operator import Tile
 from radshear.pipeline.imaging.psf import main_lobe, psf_and_noise
 from radshear.pipeline.imaging.tiling import plan_tiles
-from radshear.pipeline.imaging.weights import imaging_weights
+from radshear.pipeline.imaging.weights import Weighting
 from radshear.pipeline.reading.measurement_set import read_visibilities
 from radshear.pipeline.reading.noise import unit_weight_noise
 from radshear.pipeline.reading.pointings import Pointing
@@ -33,31 +32,31 @@ def inspect(
     **options: Any,
 ) -> list[dict[str, Any]]:
     """For each pointing, what `run` would use with the same arguments, and estimates of its cost."""
-    job = prepare(measurement_sets, sources, resolve(config, RUN_SECTIONS, options))
+    job = prepare(measurement_sets, sources, None, resolve(config, RUN_SECTIONS, options))
+    for error in job.damaged.values():
+        raise error
     return [_inspect(job, pointing) for pointing in job.pointings]
 
 
 def _inspect(job: Job, pointing: Pointing) -> dict[str, Any]:
-    data, _, dropped = reading = read_visibilities(pointing, job.config.input)
+    data, _, samples, dropped = reading = read_visibilities(pointing, job.config.input, SAMPLE)
+    depth = np.sqrt(len(data) / samples)
     layout, sources = lay_out(pointing, reading, job.listed(pointing), job.config)
     imaging, unit = job.config.imaging, unit_weight_noise(data, layout.beam_width)
-    grid = confusion.cells(data.uvw, layout.coherent_width)
-    variance = (
-        confusion.effective_variance(data.data, data.weight, grid, confusion.annuli(data.uvw)) + layout.variance_floor
-    )
-    weight = imaging_weights(
-        imaging.weighting, data.uvw, data.weight, variance, FACET_SIZE * layout.pixel, imaging.robust, imaging.taper
+    variance = confusion.variance_of(data.uvw, data.data, data.weight, layout.coherent_width) + layout.variance_floor
+    weight = Weighting(imaging.weighting, FACET_SIZE * layout.pixel, imaging.robust, imaging.taper).normalised(
+        data.uvw, data.weight, variance
     )
     psf, noise = psf_and_noise(data, weight, variance, Tile(data.centre, (0, 0), layout.pixel), 0, FACET_SIZE)
     psf_e, fwhm = main_lobe(psf)
 
-    tiling = plan_tiles(sources["ra"], sources["dec"], data.centre, layout.pixel, FACET_SIZE, len(data))
+    tiling = plan_tiles(sources["ra"], sources["dec"], data.centre, layout.pixel, FACET_SIZE, samples)
     tiles = [tile for batch in tiling.batches for tile in batch.tiles]
     galaxies = (
         len(sources) if job.sources else GALAXY_DENSITY * layout.area * min((0.143 * ARCSEC / layout.pixel) ** 2, 1)
     )
     imaged = [region.tile for region in layout.regions] * (CYCLES + 4 * (job.sources is None)) + tiles
-    seconds = sum(SAMPLE_SECONDS * len(data) + PIXEL_SECONDS * tile.shape[0] * tile.shape[1] for tile in imaged)
+    seconds = sum(SAMPLE_SECONDS * samples + PIXEL_SECONDS * tile.shape[0] * tile.shape[1] for tile in imaged)
     return {
         "pointing": pointing.name,
         "centre_deg": pointing.centre,
@@ -78,8 +77,8 @@ def _inspect(job: Job, pointing: Pointing) -> dict[str, Any]:
         "dropped": dropped,
         "flagged_share": dropped["flagged"] / max(pointing.samples - dropped["autocorrelations"], 1),
         "visibility_noise_jy": unit / float(np.sqrt(data.weight.mean(dtype=float))),
-        "thermal_noise_jy_per_beam": unit * float(np.sqrt((weight.astype(float) ** 2 / data.weight).sum())),
-        "noise_jy_per_beam": float(np.sqrt(noise[FACET_SIZE, FACET_SIZE])),
+        "thermal_noise_jy_per_beam": float(depth * unit * np.sqrt((weight.astype(float) ** 2 / data.weight).sum())),
+        "noise_jy_per_beam": float(depth * np.sqrt(noise[FACET_SIZE, FACET_SIZE])),
         "psf_fwhm_arcsec": fwhm * layout.pixel / ARCSEC,
         "psf_e": (psf_e.real, psf_e.imag),
         "primary_beam_deg": float(np.degrees(layout.beam_width)),
@@ -88,6 +87,6 @@ def _inspect(job: Job, pointing: Pointing) -> dict[str, Any]:
         "listed": layout.listed if job.sources else None,
         "regions": len(layout.regions),
         "tiles": len(tiles) if job.sources else None,
-        "core_seconds": seconds + galaxies * (CYCLES * TERM_SECONDS * len(data) + GALAXY_SECONDS),
-        "worker_bytes": WORKER_MEMORY / 2 + BYTES_A_SAMPLE * len(data),
+        "core_seconds": seconds + galaxies * (CYCLES * TERM_SECONDS * samples + GALAXY_SECONDS),
+        "worker_bytes": job.worker_bytes([pointing]),
     }

@@ -19,7 +19,7 @@ WEAKEST_BEAM = 0.02
 """Below this no model of the primary beam can be trusted to correct a flux."""
 
 
-def gather(space: Workspace, layout: Layout, chosen: Pass, batches: list[Batch], until: Until, *_: None) -> None:
+def gather(space: Workspace, layout: Layout, chosen: Pass, batches: list[Batch], until: Until, *_: object) -> None:
     """Store the pointing's measurements, in the store's order."""
     rows = _fit_rows(space.load(f"targets-{chosen.name}"), layout)
     local = np.zeros(len(rows), complex)

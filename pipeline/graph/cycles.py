@@ -9,9 +9,9 @@ import numpy as np
 from distributed import Future
 
 from radshear.pipeline.config import Config
-from radshear.pipeline.graph import fit_tasks, model_tasks
+from radshear.pipeline.graph import fit_tasks, model_tasks, noise_tasks
 from radshear.pipeline.graph.layout import Layout
-from radshear.pipeline.graph.read_tasks import Noise
+from radshear.pipeline.graph.noise_tasks import Noise
 from radshear.pipeline.graph.tasks import Tasks
 from radshear.pipeline.imaging.field import Region
 from radshear.pipeline.sky import smearing
@@ -21,7 +21,7 @@ from radshear.pipeline.sky.spectra import Law
 
 log = logging.getLogger(__name__)
 
-Steps = Generator[list[Future], list[Any], None]
+Steps = Generator[list[Future], Any, None]
 
 PEELS, BRIGHT_REGIONS = 8, 64
 """The most rounds of peeling, and the most regions that it follows."""
@@ -38,7 +38,7 @@ class Cycles:
     tasks: Tasks
     layout: Layout
     config: Config
-    noises: list[Noise]
+    noises: list[Noise] = field(default_factory=list)
     """After each step. Step 0 is the data."""
     laws: list[Law | None] = field(default_factory=lambda: [None])
     best: int = 0
@@ -49,6 +49,11 @@ class Cycles:
     lead: float | None = None
     """In χ², of that choice over the next, if the data were asked."""
     evidence: np.ndarray = field(default_factory=lambda: np.zeros(len(smearing.HYPOTHESES)))
+
+    def begin(self) -> Steps:
+        """Measure the noise of the data."""
+        submit, blocks = self.tasks.submit, range(self.layout.blocks)
+        yield from self._weigh([submit("tally", block, noise_tasks.tally, self.layout, 0, block) for block in blocks])
 
     def run(self, fit: bool) -> Steps:
         """Settle the smearing and, if `fit`, the sky. Yields futures, and is sent their results."""
@@ -69,6 +74,7 @@ class Cycles:
         outside = [region for region in self.bright if not any(_within(region, other) for other in self.layout.regions)]
         for cycle in range(1, sky.cycles + 1):
             yield from self._step(f"cycle {cycle}", self.layout.regions + outside, replace(rules, pixels=cycle > 1))
+            self.tasks.progress(0.75 * (1 - 0.7**cycle))
             step = len(self.noises) - 1
             ratio = self.noises[step].reached / self.noises[self.best].reached
             if cycle > 1 and not ratio < DIVERGED:
@@ -78,6 +84,14 @@ class Cycles:
             self.best = step
             if cycle > 1 and ratio > CONVERGED:
                 return
+
+    def _weigh(self, tallies: list[Future]) -> Steps:
+        step, sums = len(self.noises), np.sum((yield tallies), axis=0).tolist()
+        blocks = yield [
+            self.tasks.submit("weigh", f"{step}-{block}", noise_tasks.weigh, self.layout, step, block, sums)
+            for block in range(self.layout.blocks)
+        ]
+        self.noises.append(Noise.of(blocks))
 
     def _find_bright(self) -> Future:
         arguments = self.layout, self.best, self.noises[self.best], [region.box for region in self.bright]
@@ -129,12 +143,18 @@ class Cycles:
             for number, region in enumerate(regions)
         ]
         (model,) = yield [submit("merge", step, model_tasks.merge, layout, plan, *fits)]
-        stride = min(model.parts, PREDICTORS)
-        parts = [submit("predict", f"{step}-{n}", model_tasks.predict, step, n, stride) for n in range(stride)]
-        (noise,) = yield [submit("subtract", step, model_tasks.subtract, layout, step, *parts)]
-        for pattern in (f"vis-model-{step}-*", f"region-{step}-*", f"errors-{step}-*"):
-            self.tasks.space.discard(pattern)
-        self.noises.append(noise)
+        stride, blocks = min(model.parts, -(-PREDICTORS // layout.blocks)), []
+        for block in range(layout.blocks):
+            unit = f"{step}-{block}"
+            parts = [
+                submit("predict", f"{unit}-{n}", model_tasks.predict, step, block, n, stride) for n in range(stride)
+            ]
+            blocks.append(submit("subtract", unit, model_tasks.subtract, layout, step, block, *parts))
+        yield from self._weigh(blocks)
+        spent = [f"vis-model-{step}-*", f"region-{step}-*", f"errors-{step}-*"]
+        spent += [f"vis-{name}-{old}-*" for name in ("data", "variance") for old in range(1, plan.start)]
+        self.tasks.space.discard(*spent)
+        noise = self.noises[step]
         self.laws.append(model.law)
         log.info(
             f"{self.tasks.name}: {label} subtracts {model.sources} sources ({model.unlisted} unlisted) and "

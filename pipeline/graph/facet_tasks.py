@@ -1,6 +1,7 @@
 """Tasks that lay out the store and fill it with facets."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import fft
 from radshear.catalogues.flags import Flag
 from radshear.catalogues.sphere import ARCSEC
 from radshear.models.architecture import FACET_SIZE
-from radshear.pipeline.config import Config
+from radshear.pipeline.config import Config, Imaging
 from radshear.pipeline.graph import store
 from radshear.pipeline.graph.layout import Layout
 from radshear.pipeline.graph.workspace import Workspace
@@ -17,7 +18,7 @@ from radshear.pipeline.imaging import field, operator
 from radshear.pipeline.imaging.operator import Tile
 from radshear.pipeline.imaging.psf import psf_and_noise
 from radshear.pipeline.imaging.tiling import Batch, facet_corners, plan_tiles
-from radshear.pipeline.imaging.weights import imaging_weights
+from radshear.pipeline.imaging.weights import Weighting
 from radshear.pipeline.sky import render, sersic, verdicts
 from radshear.pipeline.sky.restore import own_image
 from radshear.pipeline.sky.sources import UNLISTED, pixel_table, to_profiles
@@ -45,13 +46,13 @@ def plan_facets(
     layout: Layout,
     chosen: Pass,
     config: Config,
-    ids: dict[int, Any] | int,
+    first_id: int | None,
     stamp_size: int,
     attributes: dict[str, Any],
 ) -> list[Batch]:
     """Choose the targets, flag them, and make the store.
 
-    `ids` holds the id of each listed row or, if there is no list, the id of the first source found.
+    `first_id` numbers the sources that were found. It is None if there is a list.
     """
     sky, pixels = space.load_sky(f"sky-{chosen.model}")
     if chosen.model:
@@ -59,14 +60,14 @@ def plan_facets(
         sky["flags"] = verdicts.flag_sources(sky, pixels, plane, layout.area, config.sky.position_error)
     if chosen.diverged:
         sky["flags"][verdicts.changed(sky, space.load_sky(f"sky-{chosen.diverged}")[0])] |= Flag.DIVERGED
-    if isinstance(ids, dict):
+    if first_id is None:
         targets = sky[sky["row"] != UNLISTED]
-        labels = np.array([ids[row] for row in targets["row"]])
+        labels = space.load("ids")[np.searchsorted(space.load("listed")[0], targets["row"])]
     else:
         real = verdicts.is_real(sky, config.sky.catalogue_threshold, layout.fit_pixel)
         targets = sky[real & (field.owners([layout.box], sky["ra"], sky["dec"], space.centre) == 0)]
         targets = targets[np.argsort(-targets["flux"], kind="stable")]
-        labels = targets["row"] = ids + np.arange(len(targets))
+        labels = targets["row"] = first_id + np.arange(len(targets))
 
     # A tile's sources share a PSF, so their smearing may differ by no more than a pixel of the fit.
     spread = 2 * layout.fit_pixel / layout.smear_rate if any(space.smears) and layout.smear_rate else np.inf
@@ -86,18 +87,23 @@ def plan_facets(
     }
     store.create(space.store, tiling, columns, stamp_size, attributes | facts)
 
-    residual, imaging = space.visibilities(chosen.residual), config.imaging
-    weight = imaging_weights(
-        imaging.weighting,
-        residual.uvw,
-        residual.weight,
-        space.variance(chosen.residual),
-        FACET_SIZE * layout.pixel,
-        imaging.robust,
-        imaging.taper,
-    )
-    space.save(f"vis-imaging-{chosen.name}", weight)
+    _save_weights(space, layout, chosen, config.imaging)
     return tiling.batches
+
+
+def _save_weights(space: Workspace, layout: Layout, chosen: Pass, imaging: Imaging) -> None:
+    """Store each block's imaging weights, which sum to one over them all, and the accuracy that they call for."""
+    weighting = Weighting(imaging.weighting, FACET_SIZE * layout.pixel, imaging.robust, imaging.taper)
+    blocks = partial(space.residuals, layout.blocks, chosen.residual)
+    density = sum((weighting.density(part.uvw, part.weight) for part, _ in blocks()), np.zeros(1))
+    total = sum(weighting.apply(part.uvw, part.weight, variance, density).sum() for part, variance in blocks())
+    thermal = power = 0.0
+    for block, (part, variance) in enumerate(blocks()):
+        weight = weighting.apply(part.uvw, part.weight, variance, density) / total
+        space.save(f"vis-imaging-{chosen.name}-{block}", weight.astype(np.float32))
+        thermal += chosen.visibility_noise**2 * part.weight.mean(dtype=float) * (weight**2 / part.weight).sum()
+        power += weight**2 @ variance
+    space.save(f"accuracy-{chosen.name}", np.array([ACCURACY * min(np.sqrt(thermal / power), 1)]))
 
 
 def tiles_of(batch: Batch, rows: np.ndarray) -> list[tuple[Tile, np.ndarray]]:
@@ -107,16 +113,15 @@ def tiles_of(batch: Batch, rows: np.ndarray) -> list[tuple[Tile, np.ndarray]]:
 
 def make_facets(space: Workspace, layout: Layout, chosen: Pass, batch: Batch) -> None:
     """Image a batch's tiles, and write their facets and PSFs."""
-    residual, variance = space.visibilities(chosen.residual), space.variance(chosen.residual)
-    weight = space.load(f"vis-imaging-{chosen.name}")
-    _, pixels = space.load_sky(f"sky-{chosen.residual}")
-    power = weight.astype(float) ** 2
-    thermal = chosen.visibility_noise**2 * residual.weight.mean(dtype=float) * (power / residual.weight).sum()
-    accuracy = ACCURACY * min(np.sqrt(thermal / (power @ variance)), 1)
-    weighted, facets = residual.data * weight, []
+    (accuracy,), (_, pixels) = space.load(f"accuracy-{chosen.name}"), space.load_sky(f"sky-{chosen.residual}")
+    facets = []
     for number, (tile, members) in enumerate(tiles_of(batch, space.load(f"targets-{chosen.name}")[batch.rows])):
-        dirty = operator.image(residual.uvw, weighted, space.centre, tile, accuracy)
-        psf, noise = psf_and_noise(residual, weight, variance, tile, float(np.median(members["slope"])), FACET_SIZE)
+        dirty, beams = np.zeros(tile.shape, np.float32), np.zeros((2, 2 * FACET_SIZE, 2 * FACET_SIZE), np.float32)
+        for block, (residual, variance) in enumerate(space.residuals(layout.blocks, chosen.residual)):
+            weight = space.load(f"vis-imaging-{chosen.name}-{block}")
+            dirty += operator.image(residual.uvw, residual.data * weight, space.centre, tile, accuracy)
+            beams += psf_and_noise(residual, weight, variance, tile, float(np.median(members["slope"])), FACET_SIZE)
+        psf, noise = beams
         store.array(space.store, "psf")[batch.first_tile + number] = psf
         store.array(space.store, "noise")[batch.first_tile + number] = noise
         corners, _ = facet_corners(tile, members["ra"], members["dec"], FACET_SIZE)

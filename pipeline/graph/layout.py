@@ -13,12 +13,16 @@ from radshear.pipeline.imaging import field
 from radshear.pipeline.imaging.field import Box, Region
 from radshear.pipeline.imaging.primary_beam import PrimaryBeam, open_beam, slope_and_curvature
 from radshear.pipeline.imaging.psf import choose_pixel
+from radshear.pipeline.imaging.weights import Weighting
 from radshear.pipeline.reading.pointings import Pointing, Reading
 from radshear.pipeline.sky import spectra
 from radshear.pipeline.sky.sources import blank_sources
+from radshear.pipeline.visibilities import Visibilities
 
 FIT_BINNING = 2
 """Facet pixels across a pixel of the images in which the sky is found and fitted."""
+SAMPLE = 2_000_000
+"""The layout is settled from at most about this many samples."""
 DYNAMIC_RANGE = 1e4
 """No residual counts as smaller than the data over this, so rounding errors are not taken for sources."""
 
@@ -29,6 +33,7 @@ class Layout:
 
     centre: Direction
     samples: int
+    blocks: int
     dropped: dict[str, int]
     pixel: float
     """Of the facets."""
@@ -66,6 +71,12 @@ class Layout:
     def beam(self) -> PrimaryBeam:
         return open_beam(self.beam_name, self.dishes)
 
+    def optimal_weights(self, visibilities: Visibilities, variance: np.ndarray) -> np.ndarray:
+        """Inverse variances with the inner taper, on a scale that all the blocks share."""
+        weighting = Weighting("optimal", FACET_SIZE * self.pixel)
+        weights = weighting.apply(visibilities.uvw, visibilities.weight, variance, np.zeros(1))
+        return weights * (self.variance_floor * DYNAMIC_RANGE**2)
+
     def describe(self) -> str:
         """One line for the log."""
         left, right, bottom, top = np.degrees(self.box)
@@ -87,7 +98,7 @@ def lay_out(
     pointing: Pointing, reading: Reading, listed: np.ndarray | None, config: Config
 ) -> tuple[Layout, np.ndarray]:
     """The layout, and the listed sources in its field. `listed` is (3, source): row, RA and declination."""
-    (visibilities, frequency, dropped), beam_width = reading, pointing.primary_beam(reading.frequency)
+    (visibilities, frequency, samples, dropped), beam_width = reading, pointing.primary_beam(reading.frequency)
     imaging, centre, sampling = config.imaging, pointing.centre, choose_pixel(visibilities.uvw)
     pixel = imaging.pixel * ARCSEC if imaging.pixel else sampling
     if (visibilities.radius * FIT_BINNING * pixel < 0.5).mean() < 0.1 or pixel < sampling / 16:
@@ -111,7 +122,8 @@ def lay_out(
     spread = float(visibilities.colour.std(dtype=float))
     layout = Layout(
         centre,
-        len(visibilities),
+        samples,
+        -(-samples // config.input.block_samples),
         dropped,
         pixel,
         len(sources),

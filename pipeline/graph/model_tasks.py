@@ -8,8 +8,8 @@ from scipy import spatial
 from radshear.catalogues import sphere
 from radshear.pipeline.graph.fit_tasks import Step
 from radshear.pipeline.graph.layout import Layout
-from radshear.pipeline.graph.read_tasks import Noise, weigh
-from radshear.pipeline.graph.workspace import Workspace
+from radshear.pipeline.graph.noise_tasks import Sums, tally
+from radshear.pipeline.graph.workspace import TYPICAL, Workspace
 from radshear.pipeline.imaging import field
 from radshear.pipeline.sky import sersic
 from radshear.pipeline.sky.predict import Part, plan_prediction, predict_part, predict_pixels
@@ -29,7 +29,7 @@ class Model:
     law: Law
 
 
-def merge(space: Workspace, layout: Layout, done: Step, *_: None) -> Model:
+def merge(space: Workspace, layout: Layout, done: Step, *_: object) -> Model:
     """Join the regions' models, and plan their prediction."""
     step, boxes = done.number, done.boxes
     previous, pixels = space.load_sky(f"sky-{done.start}")
@@ -53,7 +53,7 @@ def merge(space: Workspace, layout: Layout, done: Step, *_: None) -> Model:
         f"errors-{step}", np.sum([space.load(f"errors-{step}-{number}") for number in range(len(boxes))], axis=0)
     )
 
-    plan = plan_prediction(sky, space.visibilities())
+    plan = plan_prediction(sky, space.visibilities(TYPICAL), layout.samples)
     space.save(f"plan-{step}", np.array([(len(part.members), part.reach, part.degridded) for part in plan]))
     space.save(f"members-{step}", np.concatenate([np.arange(0), *(part.members for part in plan)]))
     return Model(
@@ -74,25 +74,27 @@ def _by_tile(pixels: list[Pixels]) -> list[Pixels]:
     return merged
 
 
-def predict(space: Workspace, step: int, first: int, stride: int) -> None:
-    """Store the sum of every `stride`th part of a model's visibilities."""
+def predict(space: Workspace, step: int, block: int, first: int, stride: int) -> None:
+    """Store the sum of every `stride`th part of a model's visibilities in one block."""
     sky, pixels = space.load_sky(f"sky-{step}")
-    coverage, plan = space.visibilities(), space.load(f"plan-{step}").reshape(-1, 3)
+    coverage, plan = space.visibilities(block), space.load(f"plan-{step}").reshape(-1, 3)
     groups = np.split(space.load(f"members-{step}"), np.cumsum(plan[:, 0]).astype(int))
-    parts = [Part(members, reach, bool(kind)) for members, (_, reach, kind) in zip(groups, plan, strict=False)]
+    parts: list[Part | Pixels] = [
+        Part(members, reach, bool(kind)) for members, (_, reach, kind) in zip(groups, plan, strict=False)
+    ]
     total = np.zeros(len(coverage), np.complex64)
-    for part in [*parts, *pixels][first::stride]:
+    for part in (parts + list(pixels))[first::stride]:
         if isinstance(part, Part):
             total += predict_part(sky, part, coverage, sersic.table())
         else:
             total += predict_pixels(part, coverage)
-    space.save(f"vis-model-{step}-{first}", total)
+    space.save(f"vis-model-{step}-{block}-{first}", total)
 
 
-def subtract(space: Workspace, layout: Layout, step: int, *predicted: None) -> Noise:
-    """Store the data less the whole model, and measure its noise."""
-    residual = space.load("vis-data-0").copy()
+def subtract(space: Workspace, layout: Layout, step: int, block: int, *predicted: object) -> Sums:
+    """Store a block of the data less the whole model, and tally it."""
+    residual = space.visibilities(block).data.copy()
     for first in range(len(predicted)):
-        residual -= space.load(f"vis-model-{step}-{first}")
-    space.save(f"vis-data-{step}", residual)
-    return weigh(space, layout, step)
+        residual -= space.load(f"vis-model-{step}-{block}-{first}")
+    space.save(f"vis-data-{step}-{block}", residual)
+    return tally(space, layout, step, block)

@@ -1,5 +1,6 @@
 """The task that runs the networks on stored facets."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,35 +16,42 @@ if TYPE_CHECKING:
     from radshear.models.chain import Chain
 
 SHAPE = np.dtype([("e", "c16"), ("e_err", "f8"), ("familiar", "?")])
-BATCH_SIZE = {"cpu": 16, "cuda": 512}
+
+
+@dataclass
+class Loaded:
+    """A worker's networks, and the batch that fits its device."""
+
+    chain: "Chain"
+    batch_size: int
 
 
 @lru_cache(maxsize=1)
-def _chain(weights: Path, hashes: str) -> "Chain":
-    """The networks, loaded once a worker. `hashes` tells weights apart that have had the same folder."""
-    from radshear.models.loading import load_chain
+def _load(weights: Path, hashes: str, batch_size: int | None) -> Loaded:
+    """Once a worker. `hashes` tells apart weights that have had the same folder."""
+    import torch
 
-    return load_chain(weights)
+    from radshear.models.loading import best_batch_size, load_chain
+
+    torch.set_num_threads(1)
+    chain = load_chain(weights)
+    return Loaded(chain, batch_size or best_batch_size(chain))
 
 
-def measure(space: Workspace, batch: Batch, weights: Path, hashes: str, batch_size: int | None, _: None) -> None:
+def measure(space: Workspace, batch: Batch, weights: Path, hashes: str, batch_size: int | None, _: object) -> None:
     """Deconvolve, deblend and measure a batch's facets."""
     import torch
 
-    from radshear.models.facets import Measured, measure_facets
+    from radshear.models.facets import Measured, measure_in_batches
 
-    chain = _chain(weights, hashes)
-    device = chain.psf_range.device
-    step = batch_size or BATCH_SIZE[device.type]
-    dirty = store.array(space.store, "dirty")[batch.rows]
+    loaded, dirty = _load(weights, hashes, batch_size), store.array(space.store, "dirty")[batch.rows]
     position = np.column_stack([store.array(space.store, name)[batch.rows] for name in ("source_x", "source_y")])
     parts = []
     for number, (_tile, rows) in enumerate(tiles_of(batch, np.arange(len(dirty))), batch.first_tile):
-        beams = [store.array(space.store, name)[number] for name in ("psf", "noise")]
-        for first in range(0, len(rows), step):
-            arrays = dirty[rows[first : first + step]], position[rows[first : first + step]], *beams
-            tensors = (torch.as_tensor(array, dtype=torch.float32, device=device) for array in arrays)
-            parts.append([tensor.cpu() for tensor in measure_facets(chain, *tensors)])
+        psf, noise = (torch.from_numpy(store.array(space.store, name)[number]) for name in ("psf", "noise"))
+        facets, places = torch.from_numpy(dirty[rows]), torch.from_numpy(position[rows]).float()
+        part, loaded.batch_size = measure_in_batches(loaded.chain, facets, places, psf, noise, loaded.batch_size)
+        parts.append(part)
     result = Measured(*(torch.cat(column) for column in zip(*parts, strict=True)))
     for name in ("reconstruction", "deblended", "residual"):
         store.array(space.store, name)[batch.rows] = getattr(result, name).numpy()

@@ -32,7 +32,7 @@ IN_HEADER = ("smearing", "frequency_hz", "noise_jy_per_beam", "thermal_noise_jy_
 def write_outputs(out: Path, job: Job, until: Until, outcomes: dict[str, Any], facts: dict[str, Any]) -> Table:
     """Write the catalogue of the pointings that finished, and the summary. Raises if any failed."""
     finished = [(p, outcomes[p.name]) for p in job.pointings if isinstance(outcomes[p.name], Outcome)]
-    catalogue, failures = join(finished, job.sources), {}
+    catalogue, failures = join(finished, job.sources), {path: str(error) for path, error in job.damaged.items()}
     for pointing in job.pointings:
         if not isinstance(error := outcomes[pointing.name], Outcome):
             log.debug("%s failed", pointing.name, exc_info=error)
@@ -55,9 +55,8 @@ def write_outputs(out: Path, job: Job, until: Until, outcomes: dict[str, Any], f
         draft.write_text(json.dumps(record | summary | facts, indent=1))
     if failures:
         causes = "".join(f"\n  {name}: {cause}" for name, cause in failures.items())
-        raise PointingsFailed(
-            f"{len(failures)} of {len(job.pointings)} pointings failed (see {out / 'run.log'}):{causes}"
-        )
+        total = len(job.pointings) + len(job.damaged)
+        raise PointingsFailed(f"{len(failures)} of {total} pointings failed (see {out / 'run.log'}):{causes}")
     usable = int((catalogue["flags"] == 0).sum())
     log.info(f"Wrote {out / 'catalogue.fits'}: {len(catalogue)} sources, {usable} with usable shapes")
     return catalogue

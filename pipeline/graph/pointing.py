@@ -15,11 +15,12 @@ from radshear.pipeline.graph.facet_tasks import Pass
 from radshear.pipeline.graph.job import Job
 from radshear.pipeline.graph.tasks import Tasks
 from radshear.pipeline.imaging.field import Box
+from radshear.pipeline.reading.pointings import Pointing
 
 log = logging.getLogger(__name__)
 
 IDS_A_POINTING = 10_000_000
-"""Without a list, the sources of pointing n are numbered from n times this."""
+"""Without a list, a pointing's sources are numbered from its own number times this."""
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,16 @@ class Outcome:
     summary: dict[str, Any]
 
 
-def plan_pointing(tasks: Tasks, job: Job, number: int, until: Until) -> Plan:
+def plan_pointing(tasks: Tasks, job: Job, pointing: Pointing, until: Until) -> Plan:
     """Read, subtract the sky, cut facets and measure them. Returns an `Outcome`."""
-    pointing, config = job.pointings[number], job.config
-    (layout,) = yield [tasks.submit("read", 0, read_tasks.read, pointing, job.listed(pointing), config)]
-    (noise,) = yield [tasks.submit("weigh", 0, read_tasks.weigh, layout, 0)]
-    log.info(f"{tasks.name}: {layout.describe()}; {1e3 * noise.visibility:.4g} mJy of noise a visibility")
-
-    cycles = Cycles(tasks, layout, config, [noise])
+    config, listed = job.config, job.listed(pointing)
+    if job.sources is not None and listed is not None and not tasks.space.is_done("read-0"):
+        tasks.space.save("listed", listed)
+        tasks.space.save("ids", job.sources.ids[listed[0].astype(int)])
+    (layout,) = yield [tasks.submit("read", 0, read_tasks.read, pointing, listed is not None, config)]
+    cycles = Cycles(tasks, layout, config)
+    yield from cycles.begin()
+    log.info(f"{tasks.name}: {layout.describe()}; {1e3 * cycles.noises[0].visibility:.4g} mJy of noise a visibility")
     yield from cycles.run(fit=until != "dirty" or job.sources is None)
     tasks = cycles.tasks
     subtracted = cycles.best if config.sky.subtract and until != "dirty" else 0
@@ -64,11 +67,7 @@ def plan_pointing(tasks: Tasks, job: Job, number: int, until: Until) -> Plan:
         "diverged": cycles.diverged is not None,
     }
 
-    ids: dict[int, Any] | int = number * IDS_A_POINTING
-    if job.sources is not None:
-        rows = job.near(pointing)
-        ids = dict(zip(rows.tolist(), job.sources.ids[rows].tolist(), strict=True))
-    store = ids, job.stamp_size, job.provenance | summary
+    store = None if job.sources else pointing.number * IDS_A_POINTING, job.stamp_size, job.provenance | summary
     (batches,) = yield [tasks.submit("tile", chosen.name, facet_tasks.plan_facets, layout, chosen, config, *store)]
     counts = [count for batch in batches for count in batch.counts]
     log.info(f"{tasks.name}: cutting {sum(counts)} facets from {len(counts)} tiles")
@@ -79,8 +78,9 @@ def plan_pointing(tasks: Tasks, job: Job, number: int, until: Until) -> Plan:
         if until in ("stamps", "shapes"):
             networks = job.weights, str(job.provenance["weights"]), config.networks.batch_size
             part = tasks.submit("networks", unit, network_tasks.measure, batch, *networks, part, gpu=True)
+        tasks.count(part, sum(batch.counts), (1 - (0 if until == "dirty" else 0.75)) / len(batches))
         parts.append(part)
     yield [tasks.submit("catalogue", until, catalogue_tasks.gather, layout, chosen, batches, until, *parts)]
     if until != "dirty":
-        tasks.space.discard("vis-*")
+        tasks.space.discard("vis-*", ".*")
     return Outcome(np.array(tasks.space.load(f"rows-{until}")), layout.box, summary)

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -13,9 +14,10 @@ from pydantic import ConfigDict, TypeAdapter
 from radshear.catalogues.sphere import Direction
 from radshear.pipeline.imaging.operator import Tile
 from radshear.pipeline.sky.sources import Pixels
-from radshear.pipeline.visibilities import Visibilities
+from radshear.pipeline.visibilities import SAMPLED, Visibilities
 
-SAMPLED = ("uvw", "colour", "band", "sweep", "weight")
+TYPICAL = -1
+"""The block that holds a thin sample of all the data, from which work is planned."""
 
 
 @contextmanager
@@ -47,6 +49,7 @@ class Workspace:
         return self.folder / "work"
 
     def save(self, name: str, array: np.ndarray) -> None:
+        self.work.mkdir(parents=True, exist_ok=True)
         with atomic(self.work / f"{name}.npy") as draft:
             np.save(draft, array)
 
@@ -54,22 +57,24 @@ class Workspace:
         """An array mapped into memory, so that workers on one machine share it."""
         return np.asarray(np.load(self.work / f"{name}.npy", mmap_mode="c"))
 
-    def save_visibilities(self, visibilities: Visibilities) -> None:
+    def save_visibilities(self, block: int, visibilities: Visibilities) -> None:
         for name in SAMPLED:
-            self.save(f"vis-{name}", getattr(visibilities, name))
-        self.save("vis-data-0", visibilities.data)
+            self.save(f"vis-data-0-{block}" if name == "data" else f"vis-{name}-{block}", getattr(visibilities, name))
 
-    def visibilities(self, step: int = 0) -> Visibilities:
-        """The data less the sky model of some step. Step 0 has no model."""
-        arrays = {name: self.load(f"vis-{name}") for name in SAMPLED}
+    def visibilities(self, block: int, step: int = 0) -> Visibilities:
+        """A block of the data less the sky model of some step. Step 0 has no model."""
+        arrays = {
+            name: self.load(f"vis-data-{step}-{block}" if name == "data" else f"vis-{name}-{block}") for name in SAMPLED
+        }
         for name, smears in zip(("band", "sweep"), self.smears, strict=True):
             if not smears:
                 arrays[name] = np.zeros(len(arrays[name]), np.float32)
-        return Visibilities(self.centre, data=self.load(f"vis-data-{step}"), **arrays)
+        return Visibilities(self.centre, **arrays)
 
-    def variance(self, step: int) -> np.ndarray:
-        """The effective variance of those visibilities."""
-        return self.load(f"vis-variance-{step}")
+    def residuals(self, blocks: int, step: int) -> Iterator[tuple[Visibilities, np.ndarray]]:
+        """Each block of a step's residual in turn, with its effective variance."""
+        for block in range(blocks):
+            yield self.visibilities(block, step), self.load(f"vis-variance-{step}-{block}")
 
     def save_sky(self, name: str, sources: np.ndarray, pixels: list[Pixels]) -> None:
         arrays: dict[str, Any] = {"sources": sources}
@@ -86,10 +91,11 @@ class Workspace:
                 for number, (ra, dec, ny, nx, pixel) in enumerate(file["tiles"].tolist())
             ]
 
-    def discard(self, pattern: str) -> None:
+    def discard(self, *patterns: str) -> None:
         """Delete the working files whose names match."""
-        for path in self.work.glob(pattern):
-            path.unlink(missing_ok=True)
+        for path in self.work.glob("*"):
+            if any(fnmatchcase(path.name, pattern) for pattern in patterns):
+                path.unlink(missing_ok=True)
 
     def is_done(self, unit: str) -> bool:
         return self._marker(unit).exists()

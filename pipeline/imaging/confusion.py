@@ -11,8 +11,9 @@ import numpy as np
 
 from radshear.pipeline.visibilities import uv_radius
 
+RINGS = 96
 SMALLEST_ANNULUS = 1000
-"""Samples in an annulus of the uv plane, below which it joins the next."""
+"""Rings are joined until they hold this many samples."""
 
 
 @dataclass(frozen=True)
@@ -31,43 +32,58 @@ class Cells:
 
 def cells(uvw: np.ndarray, width: float) -> Cells:
     """The grid of an image `width` radians across."""
-    u, v = np.rint(uvw[:, :2] * width).astype(np.int64).T
-    key = u * 2**31 + v
+    key = _signed_keys(uvw, width)
     mirrored = np.where(key == 0, uvw[:, 0] < 0, key < 0)
     return Cells(np.unique(np.abs(key), return_inverse=True)[1].astype(np.int32), mirrored)
 
 
-def annuli(uvw: np.ndarray) -> np.ndarray:
-    """Each sample's annulus, counted outwards: a third of an octave wide, or wider where samples are few."""
-    radius = uv_radius(uvw)
-    ring = (3 * np.log2(np.maximum(radius / radius.max(), 1e-9)) + 90).astype(np.int32)
-    merged = np.zeros(ring.max() + 1, np.int32)
-    label, held, left = 0, 0, len(ring)
-    for number, count in enumerate(np.bincount(ring)):
-        merged[number] = label
+def deal(uvw: np.ndarray, width: float, hands: int) -> np.ndarray:
+    """A number below `hands` for each sample, as if at random, but the same throughout a cell."""
+    return ((np.abs(_signed_keys(uvw, width)).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> 40).astype(
+        int
+    ) % hands
+
+
+def _signed_keys(uvw: np.ndarray, width: float) -> np.ndarray:
+    return np.rint(uvw[:, :2] * width).astype(np.int64) @ (2**31, 1)
+
+
+def rings(uvw: np.ndarray) -> np.ndarray:
+    """Each sample's ring of the uv plane. They are a third of an octave wide, and count outwards."""
+    return np.clip(3 * np.log2(uv_radius(uvw)) + 9, 0, RINGS - 1).astype(np.uint8)
+
+
+def tally(data: np.ndarray, weight: np.ndarray, grid: Cells, ring: np.ndarray) -> np.ndarray:
+    """The sums, (5, RINGS), from which the variances follow. Those of parts of the data that share no cell add up.
+
+    `weight` is inverse variance up to a factor.
+    """
+    weight = weight.astype(float)
+    real = weight * data.real
+    imag = weight * np.where(grid.mirrored, -data.imag, data.imag)
+    own, cell_weight = real**2 + imag**2, grid.total(weight)
+    products = real * grid.total(real) + imag * grid.total(imag) - own
+    # Dividing by the cell's weight gives cells equal votes; otherwise one crowded cell decides.
+    sums = None, weight, own / weight, products / cell_weight, weight * (1 - weight / cell_weight)
+    return np.array([np.bincount(ring, values, RINGS) for values in sums])
+
+
+def effective_variance(sums: np.ndarray, weight: np.ndarray, grid: Cells, ring: np.ndarray) -> np.ndarray:
+    """σ² + (n - 1)P for each sample's real part, (sample,) in Jy², from the `tally` of all the data."""
+    annulus = np.zeros(RINGS, int)
+    label, held, left = 0, 0, sums[0].sum()
+    for number, count in enumerate(sums[0]):
+        annulus[number] = label
         held, left = held + count, left - count
         if held >= SMALLEST_ANNULUS and left >= SMALLEST_ANNULUS:
             label, held = label + 1, 0
-    return merged[ring]
+    count, total, own, products, pairs = (np.bincount(annulus, row)[annulus] for row in sums)
+    scatter = own / count / 2
+    power = np.clip(products / np.maximum(pairs, 1e-9 * total) / 2, 0, scatter * count / total)
+    return (scatter[ring] + np.maximum(grid.total(weight) - weight, 0) * power[ring]) / weight
 
 
-def effective_variance(data: np.ndarray, weight: np.ndarray, grid: Cells, annulus: np.ndarray) -> np.ndarray:
-    """σ² + (n - 1)P for each sample's real part, (sample,) in Jy².
-
-    `weight` is inverse variance up to a factor, which is measured in each annulus.
-    """
-    weight = weight.astype(float) / weight.mean(dtype=float)
-    real = weight * data.real
-    imag = weight * np.where(grid.mirrored, -data.imag, data.imag)
-    own = real**2 + imag**2
-    scatter = np.bincount(annulus, own / weight) / np.bincount(annulus) / 2
-    scatter = np.maximum(scatter, max(1e-12 * scatter.max(), 1e-30))
-
-    others = np.maximum(grid.total(weight) - weight, 0)
-    products = real * grid.total(real) + imag * grid.total(imag) - own
-    # Dividing by the cell's weight gives cells equal votes; otherwise one crowded cell decides.
-    vote = 1 / (others + weight)
-    pairs = np.bincount(annulus, vote * weight * others)
-    power = np.bincount(annulus, vote * products) / np.maximum(pairs, 1e-30) / 2
-    power = np.clip(power, 0, scatter)
-    return (scatter[annulus] + others * power[annulus]) / weight
+def variance_of(uvw: np.ndarray, data: np.ndarray, weight: np.ndarray, width: float) -> np.ndarray:
+    """The effective variance of data that are all in memory."""
+    grid, ring = cells(uvw, width), rings(uvw)
+    return effective_variance(tally(data, weight, grid, ring), weight, grid, ring)

@@ -1,7 +1,7 @@
 """The part of the sky that a run measures, and the regions in which it is searched."""
 
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 
@@ -51,7 +51,7 @@ def box_about(ra: np.ndarray, dec: np.ndarray, centre: Direction, margin: float)
 
 def region_of(box: Box, centre: Direction, pixel: float) -> Region:
     """The region that owns a box."""
-    corners = sphere.from_plane(*np.array(list(product(box[:2], box[2:]))).T, centre)
+    corners = sphere.from_plane(np.repeat(box[:2], 2), np.tile(box[2:], 2), centre)
     return Region(box, tile_about(*corners, centre, pixel, MARGIN))
 
 

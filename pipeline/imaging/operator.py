@@ -69,6 +69,7 @@ def image(uvw: np.ndarray, data: np.ndarray, centre: Direction, tile: Tile, accu
     Returns (ny, nx) float32, in Jy/beam if the weights sum to one.
     """
     shifted = (data * fringe(uvw, centre, tile.centre).conj()).astype(np.complex64, copy=False)
+    uvw, shifted = _averaged(uvw, shifted, tile, accuracy)
     return ducc0.wgridder.vis2dirty(
         vis=shifted[:, None], npix_x=tile.shape[0], npix_y=tile.shape[1], **_geometry(uvw, centre, tile, accuracy)
     )
@@ -82,10 +83,29 @@ def predict(uvw: np.ndarray, sky: np.ndarray, centre: Direction, tile: Tile, acc
 
 def beam(uvw: np.ndarray, weight: np.ndarray, centre: Direction, tile: Tile) -> np.ndarray:
     """Σ weight·cos(phase) about the tile's centre, (ny, nx) float32: the PSF, for imaging weights."""
+    uvw, weight = _averaged(uvw, weight, tile, 1e-4)
     geometry = _geometry(uvw, centre, tile, 1e-4) | {"do_wgridding": False}
     return ducc0.wgridder.vis2dirty(
         vis=weight.astype(np.complex64)[:, None], npix_x=tile.shape[0], npix_y=tile.shape[1], **geometry
     )
+
+
+def _averaged(uvw: np.ndarray, values: np.ndarray, tile: Tile, accuracy: float) -> tuple[np.ndarray, np.ndarray]:
+    """Sum each run of samples, such as a short baseline's channels, that the tile cannot tell apart.
+
+    `values` are already shifted to the tile's centre. Within a run the phase at the tile's corner has an rms
+    of a few times `accuracy`, which moves the noise by as much and the signal by far less.
+    """
+    cell = 2 * accuracy / (np.hypot(*tile.shape) / 2 * tile.pixel)
+
+    def starts(part: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(np.diff(np.floor(part / cell), axis=0, prepend=np.nan).any(axis=1))
+
+    trial = uvw[: max(len(uvw) // 100, 1000)]
+    if len(starts(trial)) > 0.7 * len(trial):
+        return uvw, values
+    first = starts(uvw)
+    return np.add.reduceat(uvw, first) / np.diff(first, append=len(uvw))[:, None], np.add.reduceat(values, first)
 
 
 def _geometry(uvw: np.ndarray, centre: Direction, tile: Tile, accuracy: float) -> dict[str, Any]:

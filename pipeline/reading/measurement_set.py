@@ -1,6 +1,5 @@
 """Read Stokes I with dask-ms. The Measurement Set is only ever opened read-only."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,6 +8,7 @@ import xarray as xr
 
 from radshear.catalogues.errors import InputError
 from radshear.pipeline.config import Input
+from radshear.pipeline.errors import DamagedError
 from radshear.pipeline.reading import stokes
 from radshear.pipeline.reading.pointings import Pointing, Reading, Window
 from radshear.pipeline.reading.selection import baseline_limits
@@ -32,7 +32,7 @@ def open_stokes_i(window: Window) -> xr.Dataset:
     )
     # dask-ms drops a column that it cannot read, with only a line in its log.
     if missing := [name for name in wanted if name not in table]:
-        raise InputError(f"{window.path}: the column {missing[0]} cannot be read. Copy or export the set again.")
+        raise DamagedError(f"{window.path}: the column {missing[0]} cannot be read. Copy or export the set again.")
     hands = table.isel(corr=list(window.correlations), chan=window.channels)
     data, weight = (
         xr.apply_ufunc(function, hands[column], input_core_dims=[["corr"]], dask="parallelized", output_dtypes=[kind])
@@ -54,42 +54,49 @@ def open_stokes_i(window: Window) -> xr.Dataset:
     )
 
 
-def read_visibilities(pointing: Pointing, selection: Input) -> Reading:
-    """A pointing's usable samples."""
-    count = pointing.samples
-    colour, band, sweep, weight = (np.empty(count, np.float32) for _ in range(4))
-    samples = Visibilities(
-        pointing.centre, np.empty((count, 3)), colour, band, sweep, np.empty(count, np.complex64), weight
-    )
-    dropped: Counter[str] = Counter()
-    filled = 0
+def stream(pointing: Pointing, selection: Input, reference: float, dropped: dict[str, int]) -> Iterator[Visibilities]:
+    """A pointing's usable samples, a chunk at a time, with colours about the frequency `reference`.
+
+    The others are counted in `dropped`, by reason.
+    """
     for window in pointing.windows:
         try:
             for chunk in _chunks(window):
                 row, channel = np.nonzero(_usable(chunk, selection, dropped))
-                part = samples.take(slice(filled, filled + len(row)))
-                part.uvw[:] = chunk["uvw"].values[row] * (window.frequencies / SPEED_OF_LIGHT)[channel, None]
-                part.colour[:] = np.log(window.frequencies / pointing.frequency)[channel]
-                part.band[:] = (window.widths / window.frequencies)[channel]
-                part.sweep[:] = EARTH_RATE * np.nan_to_num(chunk["interval"].values).clip(0, 86_400)[row]
-                part.data[:], part.weight[:] = (chunk[name].values[row, channel] for name in ("data", "weight"))
-                filled += len(row)
+                yield Visibilities(
+                    pointing.centre,
+                    chunk["uvw"].values[row] * (window.frequencies / SPEED_OF_LIGHT)[channel, None],
+                    np.log(window.frequencies / reference).astype(np.float32)[channel],
+                    (window.widths / window.frequencies).astype(np.float32)[channel],
+                    (EARTH_RATE * np.nan_to_num(chunk["interval"].values).clip(0, 86_400)).astype(np.float32)[row],
+                    chunk["data"].values[row, channel],
+                    chunk["weight"].values[row, channel],
+                )
         except RuntimeError as error:
-            raise InputError(f"{window.path} is damaged ({error}). Copy or export it again.") from None
-    if not filled:
-        reasons = ", ".join(f"{count} {reason}" for reason, count in dropped.items() if count)
-        cause = (
-            "everything is flagged"
-            if dropped["flagged"] + dropped["autocorrelations"] == count and dropped["flagged"]
-            else "nothing is left"
-        )
+            raise DamagedError(f"{window.path} is damaged ({error}). Copy or export it again.") from None
+
+
+def read_visibilities(pointing: Pointing, selection: Input, most: float = np.inf) -> Reading:
+    """A pointing's usable samples or, if it has more than `most` in all, a random share of about that size."""
+    rng, share = np.random.default_rng(0), most / pointing.samples
+    dropped: dict[str, int] = {}
+    parts, count, colour = [], 0, 0.0
+    for chunk in stream(pointing, selection, pointing.frequency, dropped):
+        count, colour = count + len(chunk), colour + chunk.colour.sum(dtype=float)
+        # Every chunk's first sample is kept, so that the share is never empty.
+        kept = (rng.random(len(chunk)) < share) | (np.arange(len(chunk)) == 0)
+        parts.append(chunk.records()[kept])
+    if not count:
+        reasons = ", ".join(f"{number} {reason}" for reason, number in dropped.items() if number)
+        flagged = dropped["flagged"] and dropped["flagged"] + dropped["autocorrelations"] == pointing.samples
         raise InputError(
-            f"{pointing.windows[0].path} has no usable visibilities: {cause} ({reasons}). "
+            f"{pointing.windows[0].path} has no usable visibilities: "
+            f"{'everything is flagged' if flagged else 'nothing is left'} ({reasons}). "
             "Check its flags and weights, and the selection."
         )
-    middle = np.float32(colour[:filled].mean(dtype=float))
-    colour[:filled] -= middle
-    return Reading(samples.take(slice(filled)), pointing.frequency * float(np.exp(float(middle))), dict(dropped))
+    visibilities = Visibilities.of(pointing.centre, np.concatenate(parts))
+    visibilities.colour[:] -= colour / count
+    return Reading(visibilities, pointing.frequency * float(np.exp(colour / count)), count, dropped)
 
 
 def _chunks(window: Window) -> Iterator[xr.Dataset]:
@@ -103,7 +110,7 @@ def _chunks(window: Window) -> Iterator[xr.Dataset]:
         yield from (chunk.compute(scheduler="synchronous") for chunk in chunks)
 
 
-def _usable(chunk: xr.Dataset, selection: Input, dropped: Counter[str]) -> np.ndarray:
+def _usable(chunk: xr.Dataset, selection: Input, dropped: dict[str, int]) -> np.ndarray:
     """(row, chan). Each sample that is not usable is counted under its first fault."""
     uvw, (metres, wavelengths) = chunk["uvw"].values, baseline_limits(selection)
     length = uv_radius(uvw)[:, None]
@@ -120,6 +127,6 @@ def _usable(chunk: xr.Dataset, selection: Input, dropped: Counter[str]) -> np.nd
     }
     usable = np.ones(chunk["data"].shape, bool)
     for reason, fault in faults.items():
-        dropped[reason] += int((usable & fault).sum())
+        dropped[reason] = dropped.get(reason, 0) + int((usable & fault).sum())
         usable &= ~fault
     return usable

@@ -1,7 +1,6 @@
 """What a Measurement Set holds, from its headers alone. This is quick, and finds most faults."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +11,14 @@ from casacore import tables
 from radshear.catalogues.errors import InputError
 from radshear.catalogues.sphere import Direction, separation
 from radshear.pipeline.config import Input
+from radshear.pipeline.errors import DamagedError
 from radshear.pipeline.reading.selection import baseline_limits, wanted_channels, wants_field
 from radshear.pipeline.reading.stokes import correlations_of_stokes_i
 from radshear.pipeline.visibilities import SPEED_OF_LIGHT, Visibilities
 
 REQUIRED_COLUMNS = ("UVW", "ANTENNA1", "ANTENNA2", "FIELD_ID", "DATA_DESC_ID", "FLAG", "WEIGHT", "INTERVAL")
+RESERVED = ("cluster", "run.log", "run.json", "summary.json", "catalogue.fits", "catalogue.parquet", "catalogue.reg")
+"""Names in the output folder that a pointing cannot have."""
 SAME_CENTRE = 1e-7
 """Degrees within which two phase centres are one: a hundredth of a turn on the longest SKA baseline."""
 
@@ -51,6 +53,8 @@ class Pointing:
     name: str
     centre: Direction
     windows: tuple[Window, ...]
+    number: int = 0
+    """A thousand times its first set's place among those given, plus its own place in that set."""
 
     @property
     def samples(self) -> int:
@@ -73,30 +77,37 @@ class Reading(NamedTuple):
     visibilities: Visibilities
     frequency: float
     """The reference frequency in Hz: the geometric mean over the usable samples."""
+    samples: int
+    """How many are usable. `visibilities` may hold only a share of them."""
     dropped: dict[str, int]
     """How many samples were not usable, by reason."""
 
 
-def find_pointings(paths: list[Path], selection: Input) -> list[Pointing]:
-    """The pointings in some Measurement Sets. Sets of the same field are joined."""
+def find_pointings(paths: list[Path], selection: Input, damaged: dict[str, Exception] | None = None) -> list[Pointing]:
+    """The pointings in some Measurement Sets. Sets of the same field are joined.
+
+    If `damaged` is given, a set that cannot be read is put there by its path, and the others go on.
+    """
     baseline_limits(selection)
     pointings: list[Pointing] = []
-    for path in dict.fromkeys(path.resolve() for path in paths):
-        for found in _describe(path, selection):
-            centres = np.array([pointing.centre for pointing in pointings]).reshape(-1, 2)
-            same = np.flatnonzero(separation(*centres.T, found.centre) < SAME_CENTRE)
-            if len(same):
+    taken = set(RESERVED)
+    for place, path in enumerate(dict.fromkeys(path.resolve() for path in paths)):
+        try:
+            fields = _describe(path, selection)
+        except DamagedError as error:
+            if damaged is None:
+                raise
+            fields, damaged[str(path)] = [], error
+        for number, found in enumerate(fields, 1000 * place):
+            ra, dec = np.array([pointing.centre for pointing in pointings]).reshape(-1, 2).T
+            if len(same := np.flatnonzero(separation(ra, dec, found.centre) < SAME_CENTRE)):
                 pointings[same[0]] = replace(pointings[same[0]], windows=pointings[same[0]].windows + found.windows)
-            else:
-                pointings.append(found)
-    taken: Counter[str] = Counter()
-    for number, pointing in enumerate(pointings):
-        name = pointing.name
-        while taken[name.lower()]:
-            taken[pointing.name.lower()] += 1
-            name = f"{pointing.name}-{taken[pointing.name.lower()]}"
-        taken[name.lower()] += 1
-        pointings[number] = replace(pointing, name=name)
+                continue
+            name = found.name
+            while name.lower() in taken:
+                name = f"{name}-{place + 1}"
+            taken.add(name.lower())
+            pointings.append(replace(found, name=name, number=number))
     return pointings
 
 
@@ -108,12 +119,13 @@ def _describe(path: Path, selection: Input) -> list[Pointing]:
     if not path.exists():
         raise InputError(f"Measurement Set {path} does not exist. Check the path.")
     if not (path / "table.dat").is_file():
-        raise InputError(f"{path} is not a Measurement Set: it has no table.dat. Give the unpacked .ms folder.")
+        error = DamagedError if path.is_dir() else InputError
+        raise error(f"{path} is not a Measurement Set: it has no table.dat. Give the unpacked .ms folder.")
     try:
         with _open(path) as main:
             return _pointings_in(main, path, selection)
     except (RuntimeError, IndexError) as error:
-        raise InputError(f"{path} is damaged or incomplete ({error}). Copy or export it again.") from None
+        raise DamagedError(f"{path} is damaged or incomplete ({error}). Copy or export it again.") from None
 
 
 def _data_column(main: tables.table, path: Path, selection: Input) -> str:
@@ -132,13 +144,16 @@ def _data_column(main: tables.table, path: Path, selection: Input) -> str:
     if missing := [name for name in REQUIRED_COLUMNS if name not in columns]:
         raise InputError(f"{path} lacks the column {', '.join(missing)}. Export a complete Measurement Set.")
     if not main.nrows():
-        raise InputError(f"{path} has no rows. Give a Measurement Set that holds data.")
+        raise DamagedError(f"{path} has no rows. Give a Measurement Set that holds data.")
     return data_column
 
 
 def _pointings_in(main: tables.table, path: Path, selection: Input) -> list[Pointing]:
     data_column = _data_column(main, path, selection)
     keys = main.getcol("FIELD_ID").astype(np.int64) * 2**20 + main.getcol("DATA_DESC_ID")
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    groups, firsts, runs = np.unique(keys[starts], return_index=True, return_inverse=True)
+    counts = np.bincount(runs, np.diff(starts, append=len(keys)))
     windows: dict[int, list[Window]] = {}
     present: dict[str, None] = {}
     with (
@@ -150,7 +165,7 @@ def _pointings_in(main: tables.table, path: Path, selection: Input) -> list[Poin
     ):
         dishes = tuple(float(diameter) for diameter in antennas.getcol("DISH_DIAMETER") if diameter > 0)
         names = fields.getcol("NAME")
-        for key, first, rows in zip(*np.unique(keys, return_index=True, return_counts=True), strict=True):
+        for key, first, rows in zip(groups, starts[firsts], counts, strict=True):
             field, description = divmod(int(key), 2**20)
             spw = descriptions.getcell("SPECTRAL_WINDOW_ID", description)
             frequencies = bands.getcell("CHAN_FREQ", spw)

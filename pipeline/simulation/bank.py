@@ -7,7 +7,7 @@ from radshear.models.training.bank import Bank
 from radshear.pipeline.imaging.confusion import cells
 from radshear.pipeline.imaging.operator import Tile
 from radshear.pipeline.imaging.psf import choose_pixel, psf_and_noise
-from radshear.pipeline.imaging.weights import Scheme, imaging_weights
+from radshear.pipeline.imaging.weights import Scheme, Weighting
 from radshear.pipeline.simulation.layout import read_layout
 from radshear.pipeline.simulation.track import follow
 from radshear.pipeline.sky import sersic
@@ -37,8 +37,8 @@ def build_bank(layouts: list[str], observations: int, facet_size: int, seed: int
         power = 10 ** rng.uniform(-1.7, 2) / (1 + (uv_radius(uvw) * pixel / 10 ** rng.uniform(-1.8, -0.8)) ** 2) ** 2
         variance = 1 + power * cells(uvw, FIELD_PIXELS * pixel).total()
         scheme = SCHEMES[rng.integers(len(SCHEMES))]
-        weight = imaging_weights(
-            scheme, uvw, np.ones(len(uvw)), variance, facet_size * pixel, robust=rng.uniform(-1, 0.5)
+        weight = Weighting(scheme, facet_size * pixel, robust=rng.uniform(-1, 0.5)).normalised(
+            uvw, np.ones(len(uvw)), variance
         )
         tile = Tile((0.0, dec), (facet_size, facet_size), pixel)
         psf, noise = psf_and_noise(Coverage.sharp(uvw, tile.centre), weight, variance, tile, 0, facet_size)

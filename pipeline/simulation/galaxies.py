@@ -10,7 +10,7 @@ from radshear.catalogues import sphere
 from radshear.catalogues.sphere import ARCSEC, Direction
 from radshear.pipeline.imaging.operator import Tile, beam
 from radshear.pipeline.imaging.psf import choose_pixel
-from radshear.pipeline.imaging.weights import imaging_weights
+from radshear.pipeline.imaging.weights import Weighting
 from radshear.pipeline.sky import render, sersic
 from radshear.pipeline.sky.predict import plan_prediction, predict_part
 from radshear.pipeline.sky.sources import X, Y, blank_sources, to_profiles
@@ -59,8 +59,9 @@ def with_lobes(truth: Table) -> Table:
 def observe(sources: np.ndarray, coverage: Coverage, threads: int = 1) -> np.ndarray:
     """Noise-free visibilities, (sample,) complex64 in Jy."""
     table = galsim_table()
+    plan = plan_prediction(sources, coverage.take(slice(None, None, len(coverage) // 50_000 + 1)), len(coverage))
     with ThreadPoolExecutor(threads) as pool:
-        parts = pool.map(lambda part: predict_part(sources, part, coverage, table), plan_prediction(sources, coverage))
+        parts = pool.map(lambda part: predict_part(sources, part, coverage, table), plan)
         return sum(parts, np.zeros(len(coverage), np.complex64))
 
 
@@ -71,7 +72,7 @@ def peak_snr(truth: Table, uvw: np.ndarray, centre: Direction, noise: float, fac
     """
     tile = Tile(centre, (facet_size, facet_size), choose_pixel(uvw))
     ones = np.ones(len(uvw))
-    weight = imaging_weights("briggs", uvw, ones, ones, facet_size * tile.pixel, robust=-0.5, taper=1.5)
+    weight = Weighting("briggs", facet_size * tile.pixel, robust=-0.5, taper=1.5).normalised(uvw, ones, ones)
     response = np.fft.rfft2(np.fft.ifftshift(beam(uvw, weight, centre, tile))).real / facet_size**2
     response[:, 1:] *= 2
     profiles = to_profiles(as_sources(truth), tile)

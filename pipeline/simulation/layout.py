@@ -44,7 +44,8 @@ def read_layout(name: str) -> Layout:
     if not path.is_file():
         raise InputError(f"Layout {name} does not exist. Give a .cfg file, or one of {', '.join(BUILT_IN)}.")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
-    rows, stations = [], []
+    rows = []
+    stations: list[str] = []
     for number, line in enumerate(text.splitlines(), 1):
         words = re.findall(r"[^\s,;]+", line.partition("#")[0])
         if not words:

@@ -85,7 +85,12 @@ def write_measurement_set(path: Path, settings: Simulation, layout: Layout, trac
         TOTAL_BANDWIDTH=[settings.bandwidth],
         MEAS_FREQ_REF=[5],
     )
-    _fill(path / "POLARIZATION", NUM_CORR=[1], CORR_TYPE=np.int32([[STOKES_I]]), CORR_PRODUCT=np.int32([[[0, 0]]]))
+    _fill(
+        path / "POLARIZATION",
+        NUM_CORR=[1],
+        CORR_TYPE=np.array([[STOKES_I]], np.int32),
+        CORR_PRODUCT=np.zeros((1, 1, 2), np.int32),
+    )
     _fill(path / "DATA_DESCRIPTION", SPECTRAL_WINDOW_ID=[0], POLARIZATION_ID=[0])
     _fill(path / "OBSERVATION", TELESCOPE_NAME=[layout.name], TIME_RANGE=np.array([[time[0], time[-1]]]))
     _fill(path / "PROCESSOR", TYPE=["CORRELATOR"])

@@ -1,8 +1,11 @@
 """A coarse look at the whole primary beam and its first sidelobes, for sources that dominate the data."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy import ndimage
 
+from radshear.catalogues.sphere import Direction
 from radshear.pipeline.imaging.operator import Tile, image
 from radshear.pipeline.visibilities import Visibilities
 
@@ -11,25 +14,33 @@ PIXELS, BEAMS = 2048, 3.0
 MOST = 16
 
 
-def coarse_tile(visibilities: Visibilities, primary_beam: float, finest: float) -> Tile:
+def coarse_tile(centre: Direction, primary_beam: float, finest: float) -> Tile:
     """The tile of the coarse image, with pixels of at least `finest` radians."""
     width = min(BEAMS * primary_beam, 0.3)
     pixel = max(width / PIXELS, finest)
-    return Tile(visibilities.centre, (2 * max(int(width / pixel / 2), 16),) * 2, pixel)
+    return Tile(centre, (2 * max(int(width / pixel / 2), 16),) * 2, pixel)
 
 
 def find_bright(
-    residual: Visibilities, variance: np.ndarray, tile: Tile, faintest: float
+    residuals: Iterable[tuple[Visibilities, np.ndarray]], tile: Tile, faintest: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """RA and declination of the strongest peaks above `faintest` Jy that cannot be sidelobes, strongest first."""
-    cycles = residual.radius * tile.pixel
-    short = np.flatnonzero(cycles < 0.35)
-    if len(short) < 100:
+    """RA and declination of the strongest peaks above `faintest` Jy that cannot be sidelobes, strongest first.
+
+    `residuals` yields blocks of visibilities with their variances.
+    """
+    dirty, total, count = np.zeros(tile.shape), 0.0, 0
+    for residual, variance in residuals:
+        cycles = residual.radius * tile.pixel
+        short = np.flatnonzero(cycles < 0.35)
+        if len(short):
+            # The inner taper hides the summed light of the faint galaxies.
+            weight = -np.expm1(-((cycles[short] / 0.1) ** 4)) / variance[short]
+            data = residual.data[short] * (weight / weight.sum())
+            dirty += weight.sum() * image(residual.uvw[short], data, residual.centre, tile, 1e-2)
+            total, count = total + weight.sum(), count + len(short)
+    if count < 100:
         return np.zeros(0), np.zeros(0)
-    # The inner taper hides the summed light of the faint galaxies.
-    weight = -np.expm1(-((cycles[short] / 0.1) ** 4)) / variance[short]
-    data = residual.data[short] * (weight / weight.sum()).astype(np.float32)
-    dirty = image(residual.uvw[short], data, residual.centre, tile, 1e-2)
+    dirty /= total
     scatter = np.median(np.abs(dirty[::4, ::4])) / 0.6745
     y, x = np.nonzero(
         (dirty > max(faintest, 7 * scatter, 0.3 * dirty.max())) & (dirty == ndimage.maximum_filter(dirty, 5))

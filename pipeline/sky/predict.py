@@ -41,14 +41,13 @@ class Part:
     degridded: bool
 
 
-def plan_prediction(sources: np.ndarray, coverage: Coverage) -> list[Part]:
-    """Parts whose predictions add up to the sky's."""
+def plan_prediction(sources: np.ndarray, some: Coverage, samples: int) -> list[Part]:
+    """Parts whose predictions add up to the sky's, on `samples` samples of which `some` are typical."""
     order = np.argsort(-np.abs(sources["flux"]), kind="stable")[: np.count_nonzero(sources["flux"])]
-    faint, samples = order[ALWAYS_DIRECT:], len(coverage)
+    faint = order[ALWAYS_DIRECT:]
     best_saving, tiles, long = 0.0, [], 0.0
-    if len(faint) and np.abs(coverage.colour).max() <= COLOUR_LIMIT:
-        plane = sphere.to_plane(sources["ra"][faint], sources["dec"][faint], coverage.centre)[:2].T
-        some = coverage.take(slice(None, None, samples // 20_000 + 1))
+    if len(faint) and np.abs(some.colour).max() <= COLOUR_LIMIT:
+        plane = sphere.to_plane(sources["ra"][faint], sources["dec"][faint], some.centre)[:2].T
         images = (COLOUR_TERMS if some.colour.any() else 1) + 3 * some.is_smeared
         term_cost = 1 + 0.15 * some.colour.any() + 0.5 * some.is_smeared
         radius, span = some.radius, np.ptp(plane, axis=0) + 1e-12
@@ -77,7 +76,8 @@ def predict_part(sky: np.ndarray, part: Part, coverage: Coverage, table: np.ndar
     """One part of the visibilities of the sources `sky`, (sample,) complex64 in Jy."""
     chosen = np.flatnonzero((coverage.radius < part.reach) == part.degridded)
     result = np.zeros(len(coverage), np.complex64)
-    result[chosen] = (_degrid if part.degridded else direct_sum)(sky[part.members], coverage.take(chosen), table)
+    if len(chosen):
+        result[chosen] = (_degrid if part.degridded else direct_sum)(sky[part.members], coverage.take(chosen), table)
     return result
 
 

@@ -25,6 +25,8 @@ from radshear.pipeline.sky.sources import (
 
 SAME_PLACE = 2.0
 """Pixels within which two profiles are one source."""
+FAINT = 4.0
+"""The signal-to-noise ratio at which an ellipticity's variance is twice the Fisher matrix's, in simulations."""
 PIXELS_A_PEAK = 200
 """Limits the peaks that one minor cycle tries. A deep field has about one in 3000 pixels."""
 
@@ -137,4 +139,7 @@ def _measured(sources: np.ndarray, scene: Scene, indices: np.ndarray, tile: Tile
     result["flux_err"], result["hlr_err"] = errors[:, FLUX], errors[:, LOG_RADIUS] * result["hlr"]
     result["snr"] = scene.snr[indices]
     result["blendedness"] = render.blendedness(profiles, tile.shape, scene.table)
+    # The Fisher matrix knows neither that a faint source's likelihood has wide tails nor that neighbours are uncertain.
+    tails = np.hypot(1, FAINT / np.maximum(result["snr"], 1))
+    result["e_err"] *= tails / (1 - np.nan_to_num(result["blendedness"]).clip(0, 0.8))
     return result

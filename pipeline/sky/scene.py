@@ -50,19 +50,23 @@ class Scene:
 
     def linear_flux(self, index: int) -> tuple[float, float]:
         """What the residual holds of a source that has no flux yet, and the inverse variance of that."""
-        origin, *stamp = self.stamp(self.profiles[index])
-        _, gradient, fisher = likelihood.normal_equations(self.profiles[index] - origin, *stamp, self.table)
+        origin, data, psf, variance = self.stamp(self.profiles[index])
+        _, gradient, fisher = likelihood.normal_equations(
+            self.profiles[index] - origin, data, psf, variance, self.table
+        )
         return gradient[FLUX] / (fisher[FLUX, FLUX] + 1e-300), fisher[FLUX, FLUX]
 
     def fit(self, index: int, start: np.ndarray | None = None) -> float:
         """Fit one source, from its present profile or from `start`, and return the fall in χ²."""
-        origin, *stamp = self.stamp(self.profiles[index])
+        origin, data, psf, variance = self.stamp(self.profiles[index])
         profile, self.fisher[index], gain = likelihood.maximise(
             (self.profiles[index] if start is None else start) - origin,
             self.priors[index] - origin,
             self.precision[index],
             LEASH / np.sqrt(self.precision[index, X]),
-            *stamp,
+            data,
+            psf,
+            variance,
             self.table,
         )
         return gain if (gain or start is not None) and self._replace(index, profile + origin, 1.2) else 0.0

@@ -14,9 +14,9 @@ NARROW = 0.01
 
 
 class Law(NamedTuple):
-    """The mean apparent slope is `index` plus `beam` times the primary beam's."""
+    """The mean apparent slope is `intrinsic` plus `beam` times the primary beam's."""
 
-    index: float
+    intrinsic: float
     beam: float
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from radshear.models import weight_files
-from radshear.models.facets import measure_facets
+from radshear.models.facets import measure_facets, measure_in_batches
 from radshear.models.hqs import data_step
 from radshear.models.loading import load_chain
 from radshear.models.training.draw import galaxy_spectra
@@ -136,3 +136,15 @@ def test_the_shipped_weights_are_small():
 def test_a_gpu_gives_the_same_shapes(chain, facets):
     on_card = measure_facets(load_chain(), *(tensor.cuda() for tensor in facets))
     assert (on_card.e.cpu() - measure_facets(chain, *facets).e).abs().max() < 1e-3
+
+
+def test_the_batch_halves_until_it_fits(chain, facets, monkeypatch):
+    def small_card(chain, dirty, *rest):
+        if len(dirty) > 2:
+            raise torch.OutOfMemoryError
+        return measure_facets(chain, dirty, *rest)
+
+    monkeypatch.setattr("radshear.models.facets.measure_facets", small_card)
+    result, batch_size = measure_in_batches(chain, *facets, batch_size=64)
+    assert batch_size == 2
+    assert (result.e - measure_facets(chain, *facets).e).abs().max() < 1e-5

@@ -68,7 +68,7 @@ def test_bad_input_is_refused_before_any_work(trio, tmp_path, monkeypatch, argum
 
 def test_a_dry_run_writes_nothing(trio, tmp_path):
     result = CliRunner().invoke(main, ["run", str(trio.ms), "--out", str(tmp_path / "out"), "--dry-run"])
-    assert result.exit_code == 0 and "RA 56.00000°" in result.stderr
+    assert result.exit_code == 0 and "RA 56.00000°" in result.stdout
     assert not (tmp_path / "out").exists()
 
 

@@ -8,7 +8,7 @@ from radshear.pipeline.imaging import confusion, operator
 from radshear.pipeline.imaging.operator import Tile
 from radshear.pipeline.imaging.psf import choose_pixel, main_lobe, psf_and_noise
 from radshear.pipeline.imaging.tiling import facet_corners, plan_tiles
-from radshear.pipeline.imaging.weights import imaging_weights
+from radshear.pipeline.imaging.weights import Weighting
 from radshear.pipeline.reading.noise import unit_weight_noise
 from radshear.pipeline.simulation.layout import read_layout
 from radshear.pipeline.simulation.track import follow
@@ -42,7 +42,7 @@ def test_the_paper_s_observation_gets_the_paper_s_pixel_and_noise(paper_uvw):
     ones = np.ones(len(paper_uvw))
     assert len(paper_uvw) == 1_853_376
     assert choose_pixel(paper_uvw) / sphere.ARCSEC == pytest.approx(0.143, abs=0.001)
-    briggs = imaging_weights("briggs", paper_uvw, ones, ones, 128 * PIXEL, robust=-0.5)
+    briggs = Weighting("briggs", 128 * PIXEL, robust=-0.5).normalised(paper_uvw, ones, ones)
     assert 556 * np.linalg.norm(briggs) == pytest.approx(0.71, rel=0.06)
 
 
@@ -50,7 +50,7 @@ def test_briggs_weights_run_from_uniform_to_natural(uvw):
     weight = np.random.default_rng(0).uniform(0.5, 2, len(uvw))
 
     def weights(scheme, robust=0.0):
-        return imaging_weights(scheme, uvw, weight, 1 / weight, 128 * PIXEL, robust)
+        return Weighting(scheme, 128 * PIXEL, robust).normalised(uvw, weight, 1 / weight)
 
     np.testing.assert_allclose(weights("briggs", -5), weights("uniform"), rtol=1e-3)
     np.testing.assert_allclose(weights("briggs", 5), weight / weight.sum(), rtol=1e-3)
@@ -66,10 +66,10 @@ def test_the_stated_noise_matches_an_image_of_noise_and_confusion(uvw):
     confused = operator.predict(uvw, rng.standard_normal(sky.shape) / 4000, CENTRE, sky, 1e-3)
     data = confused + complex_noise(rng, len(uvw)) / np.sqrt(weight)
     # The weights are given a wrong scale, as in real sets.
-    variance = confusion.effective_variance(data, 777 * weight, confusion.cells(uvw, width / 2), confusion.annuli(uvw))
+    variance = confusion.variance_of(uvw, data, 777 * weight, width / 2)
     scatter = {}
     for scheme in ("optimal", "natural"):
-        weights = imaging_weights(scheme, uvw, weight, variance, 128 * PIXEL, taper=0.7)
+        weights = Weighting(scheme, 128 * PIXEL, taper=0.7).normalised(uvw, weight, variance)
         tile = Tile(CENTRE, (1024, 1024), PIXEL)
         scatter[scheme] = operator.image(uvw, data * weights, CENTRE, tile, 1e-3).std()
         psf, noise = psf_and_noise(Coverage.sharp(uvw, CENTRE), weights, variance, tile, 0, 128)

@@ -209,7 +209,7 @@ REAL = {
 @pytest.mark.parametrize("name", REAL)
 def test_real_sets_are_read_as_casacore_holds_them_and_run_without_options(run, real_set, tmp_path, name):
     centre, column, hands = REAL[name]
-    samples, _, dropped = read(real_set(name))
+    samples, _, _, dropped = read(real_set(name))
     with tables.table(str(real_set(name)), ack=False) as table:
         stokes = table.getcol(column)[..., hands].mean(-1)
         cross = (table.getcol("ANTENNA1") != table.getcol("ANTENNA2")) & ~table.getcol("FLAG_ROW")

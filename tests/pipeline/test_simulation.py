@@ -49,7 +49,7 @@ def test_the_fit_s_profile_is_galsim_s():
 
 def test_a_crowded_sky_is_split_into_parts_that_add_up(uvw):
     sources = as_sources(draw_population("trecs", CENTRE, 0.3, (1e-6, 200e-6), np.random.default_rng(0)))
-    parts = plan_prediction(sources, Coverage.sharp(np.tile(uvw, (12, 1)), CENTRE))
+    parts = plan_prediction(sources, Coverage.sharp(uvw, CENTRE), 1_853_376)
     coverage = Coverage.sharp(uvw[::50], CENTRE)
     assert any(part.degridded for part in parts)
     total = sum(predict_part(sources, part, coverage, sersic.table()) for part in parts)

@@ -133,7 +133,7 @@ def test_cycles_stop_when_the_noise_does_and_go_back_if_it_rises(monkeypatch, no
     monkeypatch.setattr(Cycles, "_step", step)
     for name in ("_peel", "_settle_smearing"):
         monkeypatch.setattr(Cycles, name, lambda *args: iter(()))
-    stand_in = type("StandIn", (), {"regions": [None], "name": "field"})
+    stand_in = type("StandIn", (), {"regions": [None], "name": "field", "progress": lambda share: None})
     cycles = Cycles(stand_in, stand_in, Config(), [Noise(9, 1, 1)])
     list(cycles.run(fit=True))
     assert (cycles.best, cycles.diverged) == (best, diverged)
