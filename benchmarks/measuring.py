@@ -14,6 +14,8 @@ class Cost(NamedTuple):
     seconds: float
     gigabytes: float
     """The peak, over all of the command's processes together."""
+    own_gigabytes: float
+    """The peak of its first process."""
 
 
 def parser(description: str | None, seed: int) -> argparse.ArgumentParser:
@@ -26,14 +28,15 @@ def parser(description: str | None, seed: int) -> argparse.ArgumentParser:
 
 def timed(*command: object, cwd: Path | None = None, env: dict[str, str] | None = None) -> Cost:
     """Run a command."""
-    began, peak = time.perf_counter(), 0
+    began, peak, own = time.perf_counter(), 0, 0
     process = psutil.Popen([str(word) for word in command], cwd=cwd, env=env, stdout=sys.stderr)
     while True:
         try:
             if status := process.wait(0.5):
                 raise subprocess.CalledProcessError(status, process.args)
-            return Cost(time.perf_counter() - began, peak / 1e9)
+            return Cost(time.perf_counter() - began, peak / 1e9, own / 1e9)
         except psutil.TimeoutExpired:
+            own = max(own, _resident(process))
             peak = max(peak, sum(map(_resident, [process, *process.children(recursive=True)])))
 
 

@@ -83,7 +83,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
             and cells[0].startswith("#")
             and not (len(cells) > 2 and re.fullmatch(r"#\w+", cells[0]) and separator != " ")
         )
-        if any(cell.strip("-=+") for cell in cells) and not comment:
+        if any(cell.strip("-=+`") for cell in cells) and not comment:
             yield reader.line_num, cells
 
 
@@ -119,7 +119,7 @@ def _typed(cells: list[str], separator: str) -> Column:
     """Integers, floats or text. Numbers with leading zeros are labels, and stay text."""
     missing = np.array([cell.lower() in MISSING for cell in cells], bool)
     present = [cell.replace("\N{MINUS SIGN}", "-") for cell, absent in zip(cells, missing, strict=True) if not absent]
-    if all(re.fullmatch(r"[+-]?\d+", cell) for cell in present):
+    if (present or not cells) and all(re.fullmatch(r"[+-]?\d+", cell) for cell in present):
         if any(re.match(r"0\d", cell) or abs(int(cell)) >= 2**63 for cell in present):
             return Column(cells, dtype=str)
         values = np.zeros(len(cells), np.int64)

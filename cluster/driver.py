@@ -98,7 +98,8 @@ class Driver:
         running.futures = running.plan.send(results)
 
     def _collect(self, name: str, future: Future) -> None:
-        running = self._running[name]
+        if (running := self._running.get(name)) is None:
+            return
         try:
             running.results[future], usage = future.result(timeout=1)
             self.ledger.add(running.outstanding[future][0], usage)

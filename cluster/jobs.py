@@ -60,7 +60,8 @@ def job_script(settings: ClusterSettings, kind: str, name: str, scheduler: str, 
         "--memory-limit": 0,
     }
     checks = [f"{python} -m radshear.cluster.gpus || exit 1"] * (kind == "GPU" and not settings.gpu_stand_in)
-    threads = "export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 NUMBA_NUM_THREADS=1"
+    exports = "export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 NUMBA_NUM_THREADS=1"
+    exports += " CUDA_VISIBLE_DEVICES=" * (kind == "CPU")
     output = str(log_file(folder, name)).replace("%", "%%")
     return _job_class()(
         scheduler=shlex.quote(scheduler),
@@ -83,5 +84,5 @@ def job_script(settings: ClusterSettings, kind: str, name: str, scheduler: str, 
             *([f"--gres={pool.gres}"] if pool.gres else []),
             *pool.directives,
         ],
-        job_script_prologue=[*pool.prologue, threads, *checks],
+        job_script_prologue=[*pool.prologue, exports, *checks],
     ).job_script()

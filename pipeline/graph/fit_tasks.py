@@ -39,8 +39,9 @@ class Step:
 def find_bright_regions(space: Workspace, layout: Layout, step: int, noise: Noise, known: list[Box]) -> list[Region]:
     """Regions about the bright sources of a step's residual that are not yet in a `known` box."""
     tile = bright.coarse_tile(space.centre, layout.beam_width, layout.fit_pixel)
-    # A source at half a visibility's noise adds a tenth to the variance, if it is left in.
-    found = bright.find_bright(space.residuals(layout.blocks, step), tile, 0.5 * noise.visibility)
+    # Left in, such a source would add a tenth to a visibility's variance, or outweigh the faint sky.
+    faintest = min(0.5 * noise.visibility, 700 * noise.thermal)
+    found = bright.find_bright(space.residuals(layout.blocks, step), tile, faintest)
     margin = np.clip(3 * tile.pixel / layout.fit_pixel, field.MARGIN, 1024) * layout.fit_pixel
     regions: list[Region] = []
     for ra, dec in np.column_stack(found)[:, :, None]:

@@ -1,7 +1,6 @@
 """The PSF and the noise of a facet."""
 
 import numpy as np
-from scipy import ndimage
 
 from radshear.pipeline.imaging.operator import Tile, beam
 from radshear.pipeline.imaging.response import response
@@ -37,15 +36,14 @@ def choose_pixel(uvw: np.ndarray) -> float:
 
 
 def main_lobe(psf: np.ndarray) -> tuple[complex, float]:
-    """The ellipticity, and the FWHM in pixels, of the Gaussian that fits the PSF above a third of its peak."""
+    """The ellipticity, and the FWHM in pixels, of the Gaussian that has the PSF's curvature at its peak.
+
+    A width at half maximum would describe the wide pedestal of the short baselines instead.
+    """
     middle = len(psf) // 2
-    psf = psf / psf[middle, middle]
-    islands, _ = ndimage.label(psf > 1 / 3)
-    lobe = islands == islands[middle, middle]
-    lobe[middle - 1 : middle + 2, middle - 1 : middle + 2] = True
-    y, x = np.nonzero(lobe)
-    values, x, y = psf[y, x].clip(1e-3), x - middle, y - middle
-    terms = np.column_stack([x**2, y**2, 2 * x * y]) * values[:, None]
-    xx, yy, xy = np.linalg.lstsq(terms, -2 * np.log(values) * values)[0]
+    core = psf[middle - 1 : middle + 2, middle - 1 : middle + 2].astype(float)
+    y, x = np.mgrid[-1:2, -1:2].reshape(2, -1)
+    fall = -2 * np.log((core / core[1, 1]).clip(1e-3)).ravel()
+    xx, yy, xy = np.linalg.lstsq(np.column_stack([x**2, y**2, 2 * x * y]), fall)[0]
     root = np.sqrt(max(xx * yy - xy**2, 1e-12))
     return complex(yy - xx, -2 * xy) / (xx + yy + 2 * root), float(np.sqrt(8 * np.log(2) / root))

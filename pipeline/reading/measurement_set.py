@@ -27,7 +27,7 @@ def open_stokes_i(window: Window) -> xr.Dataset:
         columns=[*wanted, "FLAG_ROW"],
         group_cols=["FIELD_ID", "DATA_DESC_ID"],
         taql_where=f"FIELD_ID == {window.field} AND DATA_DESC_ID == {window.description}",
-        chunks={"row": max(CHUNK_SAMPLES // (window.channels[-1] + 1), 1)},
+        chunks={"row": max(CHUNK_SAMPLES // window.channel_count, 1)},
         table_schema=["MS", {window.data_column: {"dims": ("chan", "corr")}}],
     )
     # dask-ms drops a column that it cannot read, with only a line in its log.

@@ -33,6 +33,7 @@ class Window:
     """DATA_DESC_ID."""
     rows: int
     spw: int
+    channel_count: int
     channels: np.ndarray
     """The selected ones."""
     frequencies: np.ndarray
@@ -186,6 +187,7 @@ def _pointings_in(main: tables.table, path: Path, selection: Input) -> list[Poin
                 description,
                 int(rows),
                 spw,
+                len(frequencies),
                 channels,
                 frequencies[channels],
                 np.abs(bands.getcell("CHAN_WIDTH", spw))[channels],

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from astropy.table import Table
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
@@ -34,12 +35,14 @@ def draw_stages(store: Path, catalogue: Table, truth: Table, path: Path) -> None
             title: source[name].values for name, title in STAGES.items()
         }
         for panel, (title, image) in zip(panels, images.items(), strict=True):
-            panel.imshow(image, origin="lower", extent=(-width / 2, width / 2) * 2, cmap="magma")
-            panel.set(xticks=[], yticks=[], title=title if row == rows[0] else "")
+            stretch = None if title in ("dirty facet", "residual") else PowerNorm(0.5, vmin=0)
+            panel.imshow(image, origin="lower", extent=(-width / 2, width / 2) * 2, cmap="magma", norm=stretch)
+            panel.set(xticks=[], yticks=[], xlim=(-width / 4, width / 4), ylim=(-width / 4, width / 4))
+            panel.set(title=title if row == rows[0] else "")
         panels[0].set_ylabel(f"{1e6 * true['flux']:.0f} µJy, S/N {found['snr']:.0f}")
         _outline(panels[0], complex(true["e1"], true["e2"]), true["hlr"], "")
         _outline(panels[-1], complex(found["e1"], found["e2"]), found["hlr"], f" ± {found['e_err']:.2f}")
-    figure.supxlabel(f"Each panel is {width:.1f}″ across, with north up and east left.", fontsize="medium")
+    figure.supxlabel(f"The central {width / 2:.1f}″ of each facet, with north up and east left.", fontsize="medium")
     figure.savefig(path, dpi=90)
 
 
