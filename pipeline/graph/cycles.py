@@ -88,7 +88,7 @@ class Cycles:
     def _weigh(self, tallies: list[Future]) -> Steps:
         step, sums = len(self.noises), np.sum((yield tallies), axis=0).tolist()
         blocks = yield [
-            self.tasks.submit("weigh", f"{step}-{block}", noise_tasks.weigh, self.layout, step, block, sums)
+            self.tasks.submit("weigh", f"{step}-{block}", noise_tasks.weigh, self.layout, step, self.best, block, sums)
             for block in range(self.layout.blocks)
         ]
         self.noises.append(Noise.of(blocks))

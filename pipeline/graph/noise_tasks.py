@@ -54,8 +54,11 @@ def tally(space: Workspace, layout: Layout, step: int, block: int) -> Sums:
     return confusion.tally(centred, residual.weight, *_cells(space, block)).tolist()
 
 
-def weigh(space: Workspace, layout: Layout, step: int, block: int, sums: Sums) -> Noise:
-    """Store the effective variance of a block of a step's residual, given all the blocks' sums."""
+def weigh(space: Workspace, layout: Layout, step: int, start: int, block: int, sums: Sums) -> Noise:
+    """Store the effective variance of a block of a step's residual, given all the blocks' sums.
+
+    `start` is the step whose residual its model was fitted to.
+    """
     residual, (grid, ring) = space.visibilities(block, step), _cells(space, block)
     variance = confusion.effective_variance(np.array(sums), residual.weight, grid, ring)
     variance += layout.variance_floor
@@ -71,8 +74,7 @@ def weigh(space: Workspace, layout: Layout, step: int, block: int, sums: Sums) -
     if step:
         share = min(layout.coherent_width**2 / layout.area, 1)
         coherent = 1 + share * (grid.total(residual.weight) / residual.weight - 1)
-        variance = with_model_errors(
-            variance, coherent, residual.radius * layout.fit_pixel, space.load(f"errors-{step}")
-        )
+        assumed, errors = space.load(f"vis-variance-{start}-{block}"), space.load(f"errors-{step}")
+        variance = with_model_errors(variance, assumed, coherent, residual.radius * layout.fit_pixel, errors)
     space.save(f"vis-variance-{step}-{block}", variance.astype(np.float32))
     return noise

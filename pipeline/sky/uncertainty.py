@@ -40,11 +40,12 @@ def error_power(scene: Scene, members: np.ndarray) -> np.ndarray:
 
 
 def with_model_errors(
-    variance: np.ndarray, coherent: np.ndarray, frequency: np.ndarray, power: np.ndarray
+    variance: np.ndarray, assumed: np.ndarray, coherent: np.ndarray, frequency: np.ndarray, power: np.ndarray
 ) -> np.ndarray:
-    """A residual's effective variance as the fits feel it.
+    """A residual's effective variance as the next fits will feel it.
 
-    `coherent` counts the samples that see the same sky as each, and `frequency` is in cycles a pixel.
+    `power` is the `error_power` of fits that `assumed` these variances. `coherent` counts the samples that see
+    the same sky as each, and `frequency` is in cycles a pixel.
     """
-    errors = np.minimum(coherent * np.interp(frequency, RADII, power, right=0), 2 * variance)
-    return (variance + errors) ** 2 / variance
+    share = coherent * np.interp(frequency, RADII, power, right=0) / assumed
+    return variance / (1 - np.minimum(share, 0.5)) ** 2
