@@ -16,7 +16,7 @@ from radshear.pipeline.reading.pointings import find_pointings
 
 CENTRE, SIZE = (56.0, -30.0), 0.5
 # Four narrow channels and 24 short dumps stand for the thousands that would fill the band and the track.
-OBSERVATION = {"channels": 4, "channel_width": 1.0e6, "dumps": 24, "integration": 2.0, "noise": 556e-6}
+OBSERVATION = {"channels": 4, "channel_width": 4.6e5, "dumps": 24, "integration": 2.0, "noise": 556e-6}
 SKY = {"population": "compact", "field_size": SIZE, "min_flux": 4e-6}
 EFFECTS = {"spectral_index": -0.7, "spectral_scatter": 0.2, "beam": "dish", "smearing": True}
 UNCORRECTED = {"smearing": "off", "spectra": False, "beam": "none"}

@@ -151,10 +151,6 @@ def _data_column(main: tables.table, path: Path, selection: Input) -> str:
 
 def _pointings_in(main: tables.table, path: Path, selection: Input) -> list[Pointing]:
     data_column = _data_column(main, path, selection)
-    keys = main.getcol("FIELD_ID").astype(np.int64) * 2**20 + main.getcol("DATA_DESC_ID")
-    starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    groups, firsts, runs = np.unique(keys[starts], return_index=True, return_inverse=True)
-    counts = np.bincount(runs, np.diff(starts, append=len(keys)))
     windows: dict[int, list[Window]] = {}
     present: dict[str, None] = {}
     with (
@@ -166,8 +162,7 @@ def _pointings_in(main: tables.table, path: Path, selection: Input) -> list[Poin
     ):
         dishes = tuple(float(diameter) for diameter in antennas.getcol("DISH_DIAMETER") if diameter > 0)
         names = fields.getcol("NAME")
-        for key, first, rows in zip(groups, starts[firsts], counts, strict=True):
-            field, description = divmod(int(key), 2**20)
+        for field, description, first, rows in _groups(main, fields.nrows(), descriptions.nrows()):
             spw = descriptions.getcell("SPECTRAL_WINDOW_ID", description)
             frequencies = bands.getcell("CHAN_FREQ", spw)
             present |= dict.fromkeys(
@@ -185,7 +180,7 @@ def _pointings_in(main: tables.table, path: Path, selection: Input) -> list[Poin
                 path,
                 field,
                 description,
-                int(rows),
+                rows,
                 spw,
                 len(frequencies),
                 channels,
@@ -211,6 +206,20 @@ def _pointings_in(main: tables.table, path: Path, selection: Input) -> list[Poin
             )
             for field, parts in windows.items()
         ]
+
+
+def _groups(main: tables.table, fields: int, descriptions: int) -> list[tuple[int, int, int, int]]:
+    """Each FIELD_ID and DATA_DESC_ID that occurs, with its first row and its number of rows."""
+    keys = np.zeros(1, np.int64)
+    for column, choices, scale in (("FIELD_ID", fields, 2**20), ("DATA_DESC_ID", descriptions, 1)):
+        if choices > 1:  # reading a column is most of the time that planning takes
+            keys = keys + scale * main.getcol(column).astype(np.int64)
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    groups, firsts, runs = np.unique(keys[starts], return_index=True, return_inverse=True)
+    counts = np.bincount(runs, np.diff(starts, append=main.nrows()))
+    return [
+        (*divmod(int(key), 2**20), int(row), int(n)) for key, row, n in zip(groups, starts[firsts], counts, strict=True)
+    ]
 
 
 def _is_filled(main: tables.table, column: str, row: int) -> bool:

@@ -99,5 +99,7 @@ def write_measurement_set(path: Path, settings: Simulation, layout: Layout, trac
 def _fill(path: Path, **columns: Any) -> None:
     with tables.table(str(path), readonly=False, ack=False) as table:
         table.addrows(len(next(iter(columns.values()))))
+        # Unless a keyword changes, casacore records the new number of rows only in the lock file.
+        table.putkeyword("ORIGIN", "radshear")
         for name, values in columns.items():
             table.putcol(name, values)

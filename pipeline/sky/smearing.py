@@ -23,7 +23,7 @@ HYPOTHESES: dict[Smearing, tuple[bool, bool]] = {
     "time": (False, True),
 }
 """Whether the channels smear, and whether the dumps do."""
-HANDICAPS = np.array([0.0, 2.0, 10.0, 10.0])
+HANDICAPS = np.array([0.0, 5.0, 13.0, 13.0])
 """Twice the log of the prior odds against each: the set's own description is believed unless the data object."""
 DECISIVE = 40.0
 ETA_SCALE, TAILS = 0.4, 4
@@ -87,9 +87,14 @@ def _fit_misfit(scene: Scene, profile: np.ndarray, factors: list[np.ndarray]) ->
 
 
 def choose(total: np.ndarray) -> tuple[Smearing, float]:
-    """The most probable hypothesis, and its lead in χ² over the next."""
-    first, second = np.sort(total + HANDICAPS)[:2]
-    return list(HYPOTHESES)[int(np.argmin(total + HANDICAPS))], float(second - first)
+    """The most probable hypothesis, and its lead in χ² over the next that is materially different.
+
+    If one kind of smearing is negligible, the data cannot tell apart the hypotheses that differ only in it.
+    """
+    scores = total + HANDICAPS
+    best = int(np.argmin(scores))
+    rivals = (np.abs(total - total[best]) >= 0.03 * np.ptp(total)) & (np.arange(len(total)) != best)
+    return list(HYPOTHESES)[best], float(scores[rivals].min() - scores[best])
 
 
 def _stretch(profile: np.ndarray) -> complex:

@@ -131,7 +131,9 @@ def original(run, observe, trio, tmp_path_factory):
 
 @pytest.fixture
 def copy(original, tmp_path):
-    return shutil.copytree(original[0].measurement_set, tmp_path / "copy.ms")
+    return shutil.copytree(
+        original[0].measurement_set, tmp_path / "copy.ms", ignore=shutil.ignore_patterns("table.lock")
+    )
 
 
 @pytest.mark.parametrize("way", STORED)
