@@ -5,8 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, fft
 
-from radshear.models import moments, stamps
+from radshear.models import stamps
 from radshear.models.chain import Chain
+from radshear.models.trial import Trial, run_trial, size_of
 
 
 class Measured(NamedTuple):
@@ -22,42 +23,46 @@ class Measured(NamedTuple):
     """(galaxy, 2), on the facet's axes."""
     e_err: Tensor
     familiar: Tensor
-    """Whether the PSF is within the range that was trained on."""
-
-
-def measure_in_batches(
-    chain: Chain, dirty: Tensor, position: Tensor, psf: Tensor, noise: Tensor, batch_size: int
-) -> tuple[Measured, int]:
-    """`measure_facets` on the chain's device, from and to the CPU, and the batch size that fitted there."""
-    device, parts, done = chain.psf_range.device, [], 0
-    psf, noise = psf.to(device), noise.to(device)
-    while done < len(dirty):
-        batch = slice(done, done + batch_size)
-        try:
-            result = measure_facets(chain, dirty[batch].to(device), position[batch].to(device), psf, noise)
-        except torch.OutOfMemoryError:
-            if batch_size == 1:
-                raise
-            batch_size = (min(batch_size, len(dirty) - done) + 1) // 2
-            continue
-        parts.append([tensor.cpu() for tensor in result])
-        done += batch_size
-    return Measured(*(torch.cat(column) for column in zip(*parts, strict=True))), batch_size
+    """Whether the PSF is like those trained on, and passed its trial."""
 
 
 @torch.no_grad()
-def measure_facets(chain: Chain, dirty: Tensor, position: Tensor, psf: Tensor, noise: Tensor) -> Measured:
-    """`dirty` is (galaxy, m, m) and `position` each galaxy's (x, y); `psf` and `noise` are (2m, 2m)."""
-    response, power = (stamps.windowed_spectrum(image).expand(len(dirty), -1, -1) for image in (psf, noise))
-    seen = stamps.whiten(dirty, response, power, position, chain.architecture.stamp_size)
+def measure_facets(
+    chain: Chain, dirty: Tensor, position: Tensor, psf: Tensor, noise: Tensor, batch_size: int = 16
+) -> tuple[Measured, int]:
+    """Measure on the chain's device, from and to the CPU. Also returns the batch size that fitted there.
+
+    `dirty` is (galaxy, m, m) and `position` each galaxy's (x, y); `psf` and `noise` are (2m, 2m).
+    """
+    device, parts, done = chain.psf_range.device, [], 0
+    psf = psf.to(device)
+    spectra = stamps.windowed_spectrum(psf[None]), stamps.windowed_spectrum(noise[None].to(device))
     # TF32 keeps three digits, which would make a GPU's shapes differ from a CPU's.
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        reconstruction, deblended = chain.reconstruct(seen)
-        e, e_err = chain.measure(seen, reconstruction, deblended)
-    traits = moments.psf_traits(seen.response[:1])
-    familiar = ((traits >= chain.psf_range[0]) & (traits <= chain.psf_range[1])).all().expand(len(dirty))
-    reconstruction, deblended = (image[:, 0] * seen.unit[:, None, None] for image in (reconstruction, deblended))
-    return Measured(reconstruction, deblended, dirty - _dirty_image(reconstruction, position, psf), e, e_err, familiar)
+        trial = run_trial(chain, psf, *spectra)
+        while done < len(dirty):
+            batch = slice(done, done + batch_size)
+            try:
+                result = _measure(chain, dirty[batch].to(device), position[batch].to(device), psf, spectra, trial)
+            except torch.OutOfMemoryError:
+                if batch_size == 1:
+                    raise
+                batch_size = (min(batch_size, len(dirty) - done) + 1) // 2
+                continue
+            parts.append([tensor.cpu() for tensor in result])
+            done += batch_size
+    return Measured(*(torch.cat(column) for column in zip(*parts, strict=True))), batch_size
+
+
+def _measure(
+    chain: Chain, dirty: Tensor, position: Tensor, psf: Tensor, spectra: tuple[Tensor, Tensor], trial: Trial
+) -> Measured:
+    seen = stamps.whiten(dirty, *spectra, position, chain.architecture.stamp_size)
+    images = chain.reconstruct(seen)
+    e, e_err = trial.correct(*chain.measure(seen, *images), size_of(*images))
+    reconstruction, deblended = (image[:, 0] * seen.unit[:, None, None] for image in images)
+    residual = dirty - _dirty_image(reconstruction, position, psf)
+    return Measured(reconstruction, deblended, residual, e, e_err, torch.full((len(dirty),), trial.familiar))
 
 
 def _dirty_image(stamp: Tensor, position: Tensor, psf: Tensor) -> Tensor:

@@ -56,6 +56,15 @@ def shift(place: Tensor, size: int) -> Tensor:
     return torch.exp(-2j * math.pi * kx * x[:, None, None]) * torch.exp(-2j * math.pi * ky * y[:, None, None])
 
 
+def stretched_frequency(radius: Tensor, e: Tensor, size: int) -> Tensor:
+    """(2πkr)² for ellipses of these radii in pixels and (galaxy, 2) ellipticities: (galaxy, size, size // 2 + 1)."""
+    kx, ky = frequencies(size, radius.device)
+    e1, e2 = e.T[:, :, None, None]
+    modulus = e1**2 + e2**2
+    form = (1 + modulus) * (kx**2 + ky**2) + 2 * e1 * (kx**2 - ky**2) + 4 * e2 * kx * ky
+    return form * ((2 * math.pi * radius[:, None, None]) ** 2 / (1 - modulus))
+
+
 def low_frequencies(spectrum: Tensor, size: int) -> Tensor:
     """The part of an `rfft2` that an image of the same field with `size` pixels across holds."""
     half = size // 2
@@ -79,7 +88,7 @@ def whiten(dirty: Tensor, psf: Tensor, noise: Tensor, position: Tensor, size: in
     """Stamps of `size` pixels from facets.
 
     `dirty` is (galaxy, m, m) in Jy/beam and `position` (galaxy, 2) is each galaxy's (x, y) in it.
-    `psf` and `noise` are `windowed_spectrum`s, one for each galaxy.
+    `psf` and `noise` are `windowed_spectrum`s: one for each galaxy, or one for them all.
     """
     facet_size = dirty.shape[-1]
     edge = window(facet_size, dirty.device)
@@ -93,5 +102,7 @@ def whiten(dirty: Tensor, psf: Tensor, noise: Tensor, position: Tensor, size: in
     excess = (whitened.square().sum((-2, -1)) - size**2).clamp(min=0).sqrt()
     dimming = (excess / BRIGHTEST).clamp(min=1)
     return Stamps(
-        (whitened / dimming[:, None, None])[:, None], (beam / norm[:, None, None])[:, None], dimming / (norm * size)
+        (whitened / dimming[:, None, None])[:, None],
+        (beam / norm[:, None, None])[:, None].expand(len(dirty), -1, -1, -1),
+        dimming / (norm * size),
     )

@@ -33,12 +33,8 @@ class Examples(NamedTuple):
 
 def galaxy_spectra(bank: Bank, radius: Tensor, index: Tensor, e: Tensor, size: int) -> Tensor:
     """Sérsic galaxies of unit flux at the origin, (galaxy, size, size // 2 + 1). `radius` is in pixels."""
-    kx, ky = stamps.frequencies(size, radius.device)
     knee, first, last = bank.profile_axes
-    e1, e2 = e.T[:, :, None, None]
-    modulus = e1**2 + e2**2
-    s = (1 + modulus) * (kx**2 + ky**2) + 2 * e1 * (kx**2 - ky**2) + 4 * e2 * kx * ky
-    s = s * ((2 * math.pi * radius[:, None, None]) ** 2 / (1 - modulus))
+    s = stamps.stretched_frequency(radius, e, size)
     row = (torch.log(index / first) / torch.log(last / first))[:, None, None].expand_as(s)
     grid = 2 * torch.stack([s / (s + knee), row], dim=-1).flatten(0, 1)[None] - 1
     return functional.grid_sample(bank.profile[None, None], grid, align_corners=True).view_as(s)

@@ -42,7 +42,7 @@ def measure(space: Workspace, batch: Batch, weights: Path, hashes: str, batch_si
     """Deconvolve, deblend and measure a batch's facets."""
     import torch
 
-    from radshear.models.facets import Measured, measure_in_batches
+    from radshear.models.facets import Measured, measure_facets
 
     loaded, dirty = _load(weights, hashes, batch_size), store.array(space.store, "dirty")[batch.rows]
     position = np.column_stack([store.array(space.store, name)[batch.rows] for name in ("source_x", "source_y")])
@@ -50,7 +50,7 @@ def measure(space: Workspace, batch: Batch, weights: Path, hashes: str, batch_si
     for number, (_tile, rows) in enumerate(tiles_of(batch, np.arange(len(dirty))), batch.first_tile):
         psf, noise = (torch.from_numpy(store.array(space.store, name)[number]) for name in ("psf", "noise"))
         facets, places = torch.from_numpy(dirty[rows]), torch.from_numpy(position[rows]).float()
-        part, loaded.batch_size = measure_in_batches(loaded.chain, facets, places, psf, noise, loaded.batch_size)
+        part, loaded.batch_size = measure_facets(loaded.chain, facets, places, psf, noise, loaded.batch_size)
         parts.append(part)
     result = Measured(*(torch.cat(column) for column in zip(*parts, strict=True)))
     for name in ("reconstruction", "deblended", "residual"):

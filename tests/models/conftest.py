@@ -8,7 +8,10 @@ from radshear.pipeline.simulation.bank import build_bank
 
 @pytest.fixture(scope="session")
 def bank():
-    return build_bank(["ska-mid"], 3, 128, seed=7)
+    """Optimal and Briggs weights, for which a stamp holds most of a galaxy's signal."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("radshear.pipeline.simulation.bank.SCHEMES", ("optimal", "briggs"))
+        return build_bank(["ska-mid"], 3, 128, seed=7)
 
 
 @pytest.fixture(scope="session")

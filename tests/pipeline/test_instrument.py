@@ -74,7 +74,7 @@ def test_smearing_spectra_and_the_beam_are_not_read_as_shapes(run, galaxies, obs
     files = observe(ring, noise=6e-5, beam="dish", smearing=True, **sampling)
     corrected = run(files.measurement_set, tmp_path / "on", files.sources)
     assert summary_of(tmp_path / "on")["smearing"] == "on"
-    assert abs(corrected["fit_e1"].mean()) < 0.005 and abs(corrected["e1"].mean()) < 0.01
+    assert abs(corrected["fit_e1"].mean()) < 0.005 and abs(corrected["e1"].mean()) < corrected["e_err"].mean() < 0.04
     assert list(corrected["flux_corrected"]) == pytest.approx(list(ring["flux"]), rel=0.02)
     assert (corrected["flux"] < 0.75 * ring["flux"]).all()
     assert np.std(corrected["spectral_index"] - ring["spectral_index"]) < 0.06
@@ -114,9 +114,9 @@ def test_position_angles_are_right_anywhere_on_the_sky(run, galaxies, observe, t
     truth = galaxies([(x, y, 300, 0.7, 0.45 * np.exp(1.1j * n), 1) for n, (x, y) in enumerate(places)], centre)
     files = observe(truth, ra=centre[0], dec=centre[1], noise=0)
     catalogue = run(files.measurement_set, tmp_path, files.sources, cycles=3)
-    for prefix, limit in (("fit_", 0.1), ("", 0.5)):
-        turned = (catalogue[f"{prefix}e1"] + 1j * catalogue[f"{prefix}e2"]) / (truth["e1"] + 1j * truth["e2"])
-        assert np.abs(np.angle(turned, deg=True)).max() / 2 < limit
+    true = truth["e1"] + 1j * truth["e2"]
+    assert np.abs(np.angle((catalogue["fit_e1"] + 1j * catalogue["fit_e2"]) / true, deg=True)).max() / 2 < 0.1
+    assert (np.abs(catalogue["e1"] + 1j * catalogue["e2"] - true) < np.minimum(3 * catalogue["e_err"], 0.08)).all()
     assert (catalogue["flags"] == 0).all()
 
 
