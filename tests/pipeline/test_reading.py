@@ -1,5 +1,9 @@
 import os
 import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -248,3 +252,35 @@ def test_inspect_reports_what_the_run_used(original, real_set):
     assert (report["listed"], report["tiles"]) == (3, 1)
     text = CliRunner().invoke(main, ["inspect", str(real_set("lwasv"))]).stdout
     assert "16 autocorrelations" in text and "core-minutes" in text
+
+
+READER = """
+import os, sys
+from pathlib import Path
+from radshear.pipeline.config import Input
+from radshear.pipeline.reading.measurement_set import read_visibilities
+from radshear.pipeline.reading.pointings import find_pointings
+for path in sys.argv[1:]:
+    count = read_visibilities(find_pointings([Path(path)], Input())[0], Input()).samples
+    if not os.geteuid():  # root may write anywhere
+        os.setuid(65534)
+print(count)
+"""
+
+
+def test_several_processes_read_a_set_that_they_may_not_write(original):
+    source = original[0].measurement_set
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        path = shutil.copytree(source, f"{folder}/shared.ms", ignore=shutil.ignore_patterns("table.lock"))
+        subprocess.run(["chmod", "-R", "a+rX,a-w", path], check=True)
+        command = [sys.executable, "-c", READER, source, path]
+        readers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
+        assert [reader.communicate()[0].strip() for reader in readers] == ["137280"] * 2
+
+
+def test_rows_averaged_for_longer_keep_their_own_smearing_and_weight(copy):
+    tables.taql(f"update '{copy}' set INTERVAL = 4 * INTERVAL, WEIGHT = 4 * WEIGHT where sumsqr(UVW) < 1e6")
+    samples = read(copy)[0]
+    assert len(np.unique(samples.sweep)) == 2
+    np.testing.assert_allclose(samples.sweep / samples.weight, samples.sweep.min() / samples.weight.min(), rtol=1e-5)

@@ -146,3 +146,11 @@ def test_overlapping_pointings_give_one_row_each_and_a_bad_one_fails_alone(run, 
     assert shapes(catalogue, "fit_") == pytest.approx(shapes(trio.truth), abs=0.02)
     blind = run(sets[::2], tmp_path / "blind", until="facets", field_size=0.04)
     assert sorted(blind["pointing"]) == ["north", "pointing", "pointing"] and len(set(blind["id"])) == 3
+
+
+@pytest.mark.parametrize(("text", "rows"), [("id,ra,dec\n", 0), ("id,ra,dec\nx,,\nx,,\n", 2)])
+def test_a_list_without_positions_gives_a_valid_catalogue(run, trio, tmp_path, text, rows):
+    (tmp_path / "list.csv").write_text(text)
+    run(trio.ms, tmp_path, tmp_path / "list.csv")
+    assert list(Table.read(tmp_path / "catalogue.fits")["flags"]) == [Flag.NO_POSITION] * rows
+    assert ("ids repeat" in (tmp_path / "run.log").read_text()) == bool(rows)

@@ -10,7 +10,7 @@ from radshear.catalogues.flags import Flag
 from radshear.pipeline.commands.evaluate import match
 from radshear.pipeline.config import Config
 from radshear.pipeline.graph.cycles import Cycles
-from radshear.pipeline.graph.read_tasks import Noise
+from radshear.pipeline.graph.noise_tasks import Noise
 from radshear.pipeline.sky import verdicts
 from radshear.pipeline.sky.sources import blank_sources
 
@@ -127,14 +127,14 @@ def test_a_point_source_is_unresolved(measure, galaxies):
 )
 def test_cycles_stop_when_the_noise_does_and_go_back_if_it_rises(monkeypatch, noises, best, diverged):
     def step(self, *args, **kwargs):
-        self.noises.append(Noise(noises[len(self.noises) - 1], 1, 1))
+        self.noises.append(Noise(noises[len(self.noises) - 1], 1, 1, 1))
         yield []
 
     monkeypatch.setattr(Cycles, "_step", step)
     for name in ("_peel", "_settle_smearing"):
         monkeypatch.setattr(Cycles, name, lambda *args: iter(()))
     stand_in = type("StandIn", (), {"regions": [None], "name": "field", "progress": lambda share: None})
-    cycles = Cycles(stand_in, stand_in, Config(), [Noise(9, 1, 1)])
+    cycles = Cycles(stand_in, stand_in, Config(), [Noise(9, 1, 1, 1)])
     list(cycles.run(fit=True))
     assert (cycles.best, cycles.diverged) == (best, diverged)
 
@@ -145,3 +145,16 @@ def test_only_the_sources_that_ran_away_are_marked():
     later = sources[::-1].copy()
     later["flux"] = 30, 11, 10
     assert verdicts.changed(sources, later).tolist() == [False, False, True]
+
+
+def test_a_bright_radio_galaxy_with_a_jet_and_lobes_does_little_harm(measure, lattice, galaxies):
+    rng = np.random.default_rng(1)
+    jet = [(100 + 0.25 * n, 0.01 * n**2, 400, 0.1, 0j, 1) for n in range(25)]
+    lobes = [
+        (100 + 7 * side + x, 5 * side + y, 1500, 0.5, 0j, 0.5)
+        for side in (-1, 1)
+        for x, y in rng.normal(0, 1.2, (30, 2))
+    ]
+    quiet, _ = measure(lattice, lattice)
+    loud, _ = measure(vstack([lattice, galaxies(jet + lobes)]), lattice)
+    assert np.std(errors(loud, lattice)) < 1.1 * np.std(errors(quiet, lattice))
