@@ -12,6 +12,7 @@ from measuring import parser, radshear_run
 from radshear import pipeline
 from radshear.catalogues import sphere
 from radshear.pipeline.config import Input
+from radshear.pipeline.imaging.operator import fringe
 from radshear.pipeline.reading.measurement_set import read_visibilities
 from radshear.pipeline.reading.pointings import find_pointings
 from radshear.pipeline.report.scores import format_scores
@@ -24,9 +25,10 @@ def baseline_seconds(measurement_set: Path, sources: Table) -> float:
     common = {"freq": np.array([SPEED_OF_LIGHT]), "wgt": data.weight[:, None], "epsilon": 1e-4, "nthreads": CPU_COUNT}
     common |= {"npix_x": 128, "npix_y": 128, "pixsize_x": 6.93e-7, "pixsize_y": 6.93e-7}
     ones, times = np.ones((len(data), 1), np.complex64), []
-    for east, north, up in sphere.to_plane(sources["ra"][:15], sources["dec"][:15], data.centre).T:
+    for place in sources["ra", "dec"][:15].iterrows():
         began = time.perf_counter()
-        shifted = data.data * np.exp(-2j * np.pi * (data.uvw @ (east, north, up - 1))).astype(np.complex64)
+        shifted = data.data * fringe(data.uvw, data.centre, place).conj()
+        east, north, up = sphere.to_plane(*place, data.centre)
         uvw = data.uvw @ np.array([[1, 0, 0], [0, 1, 0], [-east / up, -north / up, 1]])
         for values in (shifted[:, None], ones):
             ducc0.wgridder.vis2dirty(uvw=uvw, vis=values, **common)
