@@ -18,6 +18,7 @@ from radshear.pipeline.imaging.weights import Weighting
 from radshear.pipeline.reading.measurement_set import read_visibilities
 from radshear.pipeline.reading.noise import unit_weight_noise
 from radshear.pipeline.reading.pointings import Pointing
+from radshear.pipeline.visibilities import Coverage
 
 CYCLES, GALAXY_DENSITY = 5, 15_000 / np.radians(1) ** 2
 """What the estimates assume: major cycles, and galaxies a steradian when there is no list."""
@@ -47,7 +48,9 @@ def _inspect(job: Job, pointing: Pointing) -> dict[str, Any]:
     weight = Weighting(imaging.weighting, FACET_SIZE * layout.pixel, imaging.robust, imaging.taper).normalised(
         data.uvw, data.weight, variance
     )
-    psf, noise = psf_and_noise(data, weight, variance, Tile(data.centre, (0, 0), layout.pixel), 0, FACET_SIZE)
+    psf, noise = psf_and_noise(
+        Coverage.sharp(data.uvw, data.centre), weight, variance, Tile(data.centre, (0, 0), layout.pixel), 0, FACET_SIZE
+    )
     psf_e, fwhm = main_lobe(psf)
 
     tiling = plan_tiles(sources["ra"], sources["dec"], data.centre, layout.pixel, FACET_SIZE, samples)

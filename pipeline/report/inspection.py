@@ -25,7 +25,12 @@ def format_inspection(report: dict[str, Any]) -> str:
             "{visibility_noise_jy:.3g} Jy a visibility; in the image {thermal_noise_jy_per_beam:.3g} Jy/beam thermal, "
             "{noise_jy_per_beam:.3g} before the sky is subtracted".format(**report),
         ),
-        ("beam", "{:.3g}″ FWHM, e = ({:+.3f}, {:+.3f})".format(report["psf_fwhm_arcsec"], *report["psf_e"])),
+        (
+            "beam",
+            "{:.3g}″ FWHM, e = ({:+.3f}, {:+.3f}), under the first weights".format(
+                report["psf_fwhm_arcsec"], *report["psf_e"]
+            ),
+        ),
         ("primary beam", f"{report['primary_beam_deg']:.3g}° across"),
         ("pixel", f"{report['pixel_arcsec']:.4g}″"),
         ("field", "{:.3g}° × {:.3g}°".format(*report["field_deg"])),

@@ -6,6 +6,12 @@ from radshear.models.training.draw import Scenes
 from radshear.pipeline.simulation.bank import build_bank
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """As on a worker. torch's threads wait for each other very slowly when a core is busy."""
+    torch.set_num_threads(1)
+
+
 @pytest.fixture(scope="session")
 def bank():
     """Optimal and Briggs weights, for which a stamp holds most of a galaxy's signal."""

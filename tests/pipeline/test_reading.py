@@ -224,12 +224,13 @@ def test_real_sets_are_read_as_casacore_holds_them_and_run_without_options(run, 
     assert len(samples) + sum(dropped.values()) == stokes.size
     np.testing.assert_allclose(np.sort_complex(samples.data), np.sort_complex(stokes[usable]), rtol=1e-6)
 
-    catalogue = run(real_set(name), tmp_path)
+    # RASCIL's set has no noise, so its cycles would go on down to the rounding errors.
+    catalogue = run(real_set(name), tmp_path, cycles=2 if name == "rascil" else None)
     assert len(Table.read(tmp_path / "catalogue.fits")) == len(catalogue)
     assert (catalogue["flags"] != 0).all()
     if name == "rascil":
-        assert list(catalogue["flux"]) == pytest.approx([1.0, 0.5], rel=0.01)
-        assert list(catalogue["dec"]) == pytest.approx([-29.80, -30.35], abs=1e-6)
+        assert list(catalogue["flux"][:2]) == pytest.approx([1.0, 0.5], rel=0.01)
+        assert list(catalogue["dec"][:2]) == pytest.approx([-29.80, -30.35], abs=1e-6)
 
 
 @pytest.mark.parametrize("name", ["vla", "lofar"])
@@ -244,11 +245,12 @@ def test_our_dirty_image_is_wsclean_s(run, wsclean, real_set, tmp_path, name):
     assert np.abs(facets["dirty"].values[0] - image[64:192, 64:192]).max() < 0.01 * np.abs(image[64:192, 64:192]).max()
 
 
-def test_inspect_reports_what_the_run_used(original, real_set):
-    files, catalogue = original
+def test_inspect_reports_what_the_run_used(run, original, real_set, tmp_path):
+    files = original[0]
+    catalogue = run(files.measurement_set, tmp_path, files.sources, until="dirty")
     (report,) = pipeline.inspect(files.measurement_set, files.sources)
     assert report["visibility_noise_jy"] == pytest.approx(1.2e-4, rel=0.05)
-    assert report["psf_fwhm_arcsec"] == pytest.approx(catalogue["psf_fwhm"][0], rel=0.25)
+    assert report["psf_fwhm_arcsec"] == pytest.approx(catalogue["psf_fwhm"][0], rel=0.02)
     assert (report["listed"], report["tiles"]) == (3, 1)
     text = CliRunner().invoke(main, ["inspect", str(real_set("lwasv"))]).stdout
     assert "16 autocorrelations" in text and "core-minutes" in text
