@@ -24,7 +24,7 @@ BYTES_A_SAMPLE = 220
 WORKER_BYTES = 1.5e9
 """And for its libraries and images."""
 MOST_SAMPLES = 10**11
-"""In one pointing. Its working files take 70 bytes of disk for each."""
+"""In one pointing. Its working files take 100 bytes of disk for each."""
 
 
 @dataclass(frozen=True)
