@@ -42,9 +42,11 @@ class Chain(nn.Module):
         deblended = self.deblender(reconstruction)
         return orientation.restore(reconstruction, order), orientation.restore(deblended, order)
 
-    def measure(self, stamps: Stamps, reconstruction: Tensor, deblended: Tensor) -> tuple[Tensor, Tensor]:
-        """(e1, e2) on the stamp's axes as (galaxy, 2), and their 1σ error as (galaxy,)."""
-        return remove_prior(*self.shape(*shape_inputs(stamps, reconstruction, deblended)))
+    def measure(self, stamps: Stamps, reconstruction: Tensor, deblended: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """(e1, e2) on the stamp's axes as (galaxy, 2), their 1σ error, and the deblended galaxy's log size."""
+        images, adaptive, psf = shape_inputs(stamps, reconstruction, deblended)
+        e, e_err = remove_prior(*self.shape(images, adaptive, psf))
+        return e, e_err, adaptive[:, -1]
 
 
 def shape_inputs(stamps: Stamps, reconstruction: Tensor, deblended: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -7,7 +7,7 @@ from torch import Tensor, fft
 
 from radshear.models import stamps
 from radshear.models.chain import Chain
-from radshear.models.trial import Trial, run_trial, size_of
+from radshear.models.trial import Trial, run_trial
 
 
 class Measured(NamedTuple):
@@ -59,7 +59,7 @@ def _measure(
 ) -> Measured:
     seen = stamps.whiten(dirty, *spectra, position, chain.architecture.stamp_size)
     images = chain.reconstruct(seen)
-    e, e_err = trial.correct(*chain.measure(seen, *images), size_of(*images))
+    e, e_err = trial.correct(*chain.measure(seen, *images))
     reconstruction, deblended = (image[:, 0] * seen.unit[:, None, None] for image in images)
     residual = dirty - _dirty_image(reconstruction, position, psf)
     return Measured(reconstruction, deblended, residual, e, e_err, torch.full((len(dirty),), trial.familiar))

@@ -25,7 +25,7 @@ class Trial(NamedTuple):
     """One entry for each radius."""
 
     sizes: Tensor
-    """As `moments.adaptive_moments` measures them."""
+    """As `Chain.measure` gives them."""
     leak: Tensor
     """(radius, 2): the mean error of e."""
     error: Tensor
@@ -40,11 +40,6 @@ class Trial(NamedTuple):
         return e - values[:, :2], torch.hypot(e_err, values[:, 2])
 
 
-def size_of(reconstruction: Tensor, deblended: Tensor) -> Tensor:
-    """The log size by which a galaxy is placed among those of the trial."""
-    return moments.adaptive_moments(reconstruction, deblended)[:, -1]
-
-
 def run_trial(chain: Chain, psf: Tensor, response: Tensor, power: Tensor) -> Trial:
     """`psf` is (2m, 2m); `response` and `power` are its and the noise's `stamps.windowed_spectrum`."""
     padded, device = len(psf), psf.device
@@ -56,11 +51,11 @@ def run_trial(chain: Chain, psf: Tensor, response: Tensor, power: Tensor) -> Tri
     # They have no noise, and are bright enough to be dimmed to the brightest that the networks take.
     dirty = fft.irfft2(spectra)[:, : padded // 2, : padded // 2] * 1e5 * power.mean().sqrt()
     seen = stamps.whiten(dirty, response, power, position, chain.architecture.stamp_size)
-    images = chain.reconstruct(seen)
-    errors = (chain.measure(seen, *images)[0] - true).unflatten(0, (len(RADII), -1))
+    e, _, size = chain.measure(seen, *chain.reconstruct(seen))
+    errors = (e - true).unflatten(0, (len(RADII), -1))
     leak = errors.mean(1)
     left = (errors - leak[:, None]).square().mean((1, 2)) + (TRUSTED * leak).square().mean(1)
     traits = moments.psf_traits(seen.response)
     in_range = ((traits >= chain.psf_range[0]) & (traits <= chain.psf_range[1])).all()
-    sizes = size_of(*images).unflatten(0, (len(RADII), -1)).mean(1)
+    sizes = size.unflatten(0, (len(RADII), -1)).mean(1)
     return Trial(sizes, leak, left.sqrt(), bool(in_range and errors.square().mean().sqrt() < WORST))

@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from radshear.models.training.files import replacing
+
 
 class Bank(NamedTuple):
     """PSFs with their noise, and the galaxy profile."""
@@ -20,9 +22,8 @@ class Bank(NamedTuple):
     """The knee, and the first and last row's n."""
 
     def save(self, path: Path) -> None:
-        draft = path.with_suffix(".part")
-        save_file(self._asdict(), draft)
-        draft.replace(path)
+        with replacing(path) as draft:
+            save_file(self._asdict(), draft)
 
     @classmethod
     def load(cls, path: Path, device: str = "cpu") -> Self:

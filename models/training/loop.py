@@ -11,6 +11,7 @@ from radshear.models.chain import Chain
 from radshear.models.moments import psf_traits
 from radshear.models.training.bank import Bank
 from radshear.models.training.draw import Scenes
+from radshear.models.training.files import replacing
 from radshear.models.training.objectives import OBJECTIVES
 from radshear.models.training.recipe import Recipe, Schedule
 from radshear.models.training.saving import save_network, start_from
@@ -46,10 +47,9 @@ def train_chain(bank: Bank, recipe: Recipe, folder: Path) -> None:
             began = time.perf_counter()
             torch.manual_seed((recipe.seed * 3 + stage) * 1_000_003 + block)
             loss = _train_block(chain, name, scenes, optimiser, recipe, block)
-            draft = checkpoint.with_suffix(".part")
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
-            torch.save(state | {"blocks": block + 1}, draft)
-            draft.replace(checkpoint)
+            with replacing(checkpoint) as draft:
+                torch.save(state | {"blocks": block + 1}, draft)
             seconds = time.perf_counter() - began
             log.info("%s, block %d of %d: loss %.4f, %.0f s", name, block + 1, schedule.blocks, loss, seconds)
         network.eval()

@@ -10,6 +10,7 @@ from radshear.models import weight_files
 from radshear.models.chain import Chain
 from radshear.models.errors import WeightsError
 from radshear.models.loading import STEERABLE
+from radshear.models.training.files import replacing
 from radshear.models.training.recipe import Recipe
 from radshear.models.training.steerable import export
 
@@ -27,10 +28,8 @@ def save_network(chain: Chain, name: str, folder: Path, recipe: Recipe) -> None:
         "architecture": chain.architecture.model_dump_json(),
         "recipe": recipe.model_dump_json(exclude={"start", "architecture"}),
     }
-    path = weight_files.file_of(folder, name)
-    draft = path.with_suffix(".part")
-    save_file({key: value.detach().cpu().contiguous() for key, value in state.items()}, draft, metadata)
-    draft.replace(path)
+    with replacing(weight_files.file_of(folder, name)) as draft:
+        save_file({key: value.detach().cpu().contiguous() for key, value in state.items()}, draft, metadata)
 
 
 def start_from(chain: Chain, folder: Path) -> None:

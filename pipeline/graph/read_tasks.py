@@ -13,7 +13,7 @@ from radshear.pipeline.visibilities import RECORD, Visibilities
 def read(space: Workspace, pointing: Pointing, has_list: bool, config: Config) -> Layout:
     """Store the usable visibilities and the listed sources in the field.
 
-    Each uv cell goes whole to one block, so a block can measure its noise without the others.
+    Each uv cell goes whole to one block, so the blocks' tallies of the noise add up.
     """
     from radshear.pipeline.reading.measurement_set import read_visibilities, stream
 

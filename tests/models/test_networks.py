@@ -74,7 +74,7 @@ def test_shapes_do_not_depend_on_the_unit_of_flux(chain, facets):
 
 
 def test_errors_are_honest_and_shapes_are_not_shrunk(chain, examples):
-    e, error = chain.measure(examples.stamps, *chain.reconstruct(examples.stamps))
+    e, error, _ = chain.measure(examples.stamps, *chain.reconstruct(examples.stamps))
     good = error < 0.2
     true, difference = examples.ellipticity[good], (e - examples.ellipticity)[good]
     assert good.sum() > 300
