@@ -12,6 +12,7 @@ from radshear.catalogues.sphere import Direction
 from radshear.catalogues.tables import as_floats, read_table, split_unit
 
 GALAXY_COLUMNS = ("ra", "dec", "flux", "hlr", "sersic_index", "e1", "e2")
+EXTRA_COLUMNS = ("spectral_index", "lobe_offset", "clump_share", "nucleus_share")
 SCALE_TO_HALF_LIGHT = 1.678
 """A T-RECS `size` is an exponential disc's scale length."""
 LARGEST_SIZE = 6.0
@@ -73,7 +74,7 @@ def _checked(table: Table, path: Path) -> Table:
             raise InputError(f"{path}: {name} is in {table[name].unit}. Give it in {unit}.")
         truth[name] = as_floats(table[name]) * (table[name].unit.to(unit) if unit and table[name].unit else 1)
         truth[name].unit = unit or None
-    for name in {"spectral_index", "lobe_offset"} & set(table.colnames):
+    for name in (name for name in EXTRA_COLUMNS if name in table.colnames):
         truth[name] = np.nan_to_num(as_floats(table[name]))
     rules = {
         "a finite position and flux": np.isfinite(truth["ra"] + truth["dec"] + truth["flux"]),

@@ -9,9 +9,11 @@ from radshear.models import moments, orientation
 from radshear.models.architecture import Architecture
 from radshear.models.deblender import Deblender
 from radshear.models.hqs import Deconvolver
-from radshear.models.prior import remove_prior
-from radshear.models.shape import PlainLayers, ShapeNetwork
+from radshear.models.layers import PlainLayers
+from radshear.models.shape import ShapeNetwork
 from radshear.models.stamps import Stamps
+from radshear.models.transformer import TransformerDeblender
+from radshear.models.vae import VariationalDeblender
 
 
 class Chain(nn.Module):
@@ -24,7 +26,8 @@ class Chain(nn.Module):
         super().__init__()
         self.architecture = architecture
         self.deconvolver = Deconvolver(architecture)
-        self.deblender = Deblender(architecture)
+        kind = TransformerDeblender if architecture.deblender == "cat" else VariationalDeblender
+        self.deblender = Deblender() if architecture.deblender == "none" else kind(architecture)
         self.shape = ShapeNetwork(architecture, layers)
         self.register_buffer("psf_range", torch.zeros(2, moments.TRAITS))
 
@@ -34,22 +37,16 @@ class Chain(nn.Module):
             network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         return self.to(device)
 
-    def reconstruct(self, stamps: Stamps) -> tuple[Tensor, Tensor]:
-        """The deconvolved and the deblended stamps, (galaxy, 1, n, n) in `stamps.unit`."""
-        order = orientation.standard_order(stamps.dirty)
-        dirty, psf = (orientation.rearrange(image, order) for image in (stamps.dirty, stamps.psf))
-        reconstruction = self.deconvolver(Stamps(dirty, psf, stamps.unit))
-        deblended = self.deblender(reconstruction)
-        return orientation.restore(reconstruction, order), orientation.restore(deblended, order)
+    def reconstruct(self, stamps: Stamps, order: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The deconvolved and the deblended stamps, (galaxy, 1, n, n) in `stamps.unit`.
+
+        `order` is the orientation to work in, if not the stamps' own `orientation.standard_order`.
+        """
+        order = orientation.standard_order(stamps.dirty) if order is None else order
+        reconstruction = self.deconvolver(stamps, order)
+        return reconstruction, orientation.restore(self.deblender(orientation.rearrange(reconstruction, order)), order)
 
     def measure(self, stamps: Stamps, reconstruction: Tensor, deblended: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """(e1, e2) on the stamp's axes as (galaxy, 2), their 1σ error, and the deblended galaxy's log size."""
-        images, adaptive, psf = shape_inputs(stamps, reconstruction, deblended)
-        e, e_err = remove_prior(*self.shape(images, adaptive, psf))
-        return e, e_err, adaptive[:, -1]
-
-
-def shape_inputs(stamps: Stamps, reconstruction: Tensor, deblended: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The arguments of the shape network."""
-    images = moments.with_round_psf(stamps, reconstruction, deblended)
-    return images, moments.adaptive_moments(reconstruction, deblended), moments.psf_moments(stamps.response)
+        images, adaptive, psf = self.shape.inputs(stamps, reconstruction, deblended)
+        return *self.shape(images, adaptive, psf), adaptive[:, -1]

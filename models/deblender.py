@@ -1,15 +1,10 @@
-"""The VAE-MHA deblender (the paper's section 4.1 and appendix B)."""
-
-from itertools import pairwise
+"""What every deblender does: map a deconvolved stamp to its central galaxy alone."""
 
 import torch
 from torch import Tensor, nn
 
-from radshear.models.architecture import Architecture
-
 SOFTENING = 0.3
 """The paper's `fac` (Eq. 13), here in units of the noise."""
-HEADS = 4
 
 
 def compress(image: Tensor) -> Tensor:
@@ -17,64 +12,13 @@ def compress(image: Tensor) -> Tensor:
     return torch.asinh(image / SOFTENING)
 
 
-class Attention(nn.Module):
-    """Multi-head self-attention between the pixels of a feature map (Eqs. 7 to 12)."""
-
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.attend = nn.MultiheadAttention(channels, HEADS, batch_first=True)
-        self.gamma = nn.Parameter(torch.tensor(0.1))
-
-    def forward(self, features: Tensor) -> Tensor:
-        pixels = features.flatten(2).transpose(1, 2)
-        attended, _ = self.attend(pixels, pixels, pixels, need_weights=False)
-        return features + self.gamma * attended.transpose(1, 2).reshape(features.shape)
-
-
 class Deblender(nn.Module):
-    """Maps a deconvolved stamp to its central galaxy alone."""
+    """As it stands it removes nothing, which shows what the others contribute."""
 
-    def __init__(self, architecture: Architecture) -> None:
-        super().__init__()
-        widths, dense = architecture.deblender_widths, architecture.deblender_dense
-        side = architecture.stamp_size >> (len(widths) - 1)
-        flat = widths[-1] * side**2
-
-        encoder: list[nn.Module] = [nn.Conv2d(1, widths[0], 3, padding=1), nn.PReLU()]
-        for depth, (narrow, wide) in enumerate(pairwise(widths), 1):
-            encoder += [nn.Conv2d(narrow, wide, 4, stride=2, padding=1), nn.PReLU()]
-            if depth >= len(widths) - 2:
-                encoder.append(Attention(wide))
-        self.encoder = nn.Sequential(
-            *encoder,
-            nn.Flatten(),
-            nn.Linear(flat, dense),
-            nn.BatchNorm1d(dense),
-            nn.PReLU(),
-            nn.Linear(dense, 2 * architecture.latent),
-        )
-
-        decoder: list[nn.Module] = []
-        for depth, (wide, narrow) in enumerate(pairwise(widths[::-1])):
-            decoder += [nn.ConvTranspose2d(wide, narrow, 4, stride=2, padding=1), nn.PReLU()]
-            if depth == 0:
-                decoder.append(Attention(narrow))
-        self.decoder = nn.Sequential(
-            nn.Linear(architecture.latent, dense),
-            nn.PReLU(),
-            nn.Linear(dense, flat),
-            nn.PReLU(),
-            nn.Unflatten(1, (widths[-1], side, side)),
-            *decoder,
-            nn.ConvTranspose2d(widths[0], 1, 3, padding=1),
-        )
-
-    def encode(self, blended: Tensor) -> tuple[Tensor, Tensor]:
-        """The latent's mean and log variance, each (galaxy, latent)."""
-        mean, log_variance = self.encoder(compress(blended)).float().chunk(2, dim=1)
-        return mean, log_variance - 6
+    def predict(self, blended: Tensor) -> tuple[Tensor, Tensor]:
+        """The isolated galaxy under `compress`, and the mean KL divergence of any latent."""
+        return compress(blended), blended.new_zeros(())
 
     def forward(self, blended: Tensor) -> Tensor:
-        """The isolated galaxy, (galaxy, 1, n, n). It decodes the latent's mean, so results repeat."""
-        compressed = self.decoder(self.encode(blended)[0]).float()
-        return SOFTENING * torch.sinh(compressed.clamp(0, 10))
+        """The isolated galaxy, (galaxy, 1, n, n)."""
+        return SOFTENING * torch.sinh(self.predict(blended)[0].clamp(0, 10))

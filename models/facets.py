@@ -36,14 +36,14 @@ def measure_facets(
     """
     device, parts, done = chain.psf_range.device, [], 0
     psf = psf.to(device)
-    spectra = stamps.windowed_spectrum(psf[None]), stamps.windowed_spectrum(noise[None].to(device))
+    beams = stamps.beams_of(torch.stack([psf, noise.to(device)])[None], chain.architecture.stamp_size)
     # TF32 keeps three digits, which would make a GPU's shapes differ from a CPU's.
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        trial = run_trial(chain, psf, *spectra)
+        trial = run_trial(chain, psf, beams)
         while done < len(dirty):
             batch = slice(done, done + batch_size)
             try:
-                result = _measure(chain, dirty[batch].to(device), position[batch].to(device), psf, spectra, trial)
+                result = _measure(chain, dirty[batch].to(device), position[batch].to(device), psf, beams, trial)
             except torch.OutOfMemoryError:
                 if batch_size == 1:
                     raise
@@ -55,9 +55,9 @@ def measure_facets(
 
 
 def _measure(
-    chain: Chain, dirty: Tensor, position: Tensor, psf: Tensor, spectra: tuple[Tensor, Tensor], trial: Trial
+    chain: Chain, dirty: Tensor, position: Tensor, psf: Tensor, beams: stamps.Beams, trial: Trial
 ) -> Measured:
-    seen = stamps.whiten(dirty, *spectra, position, chain.architecture.stamp_size)
+    seen = stamps.whiten(dirty, beams, position)
     images = chain.reconstruct(seen)
     e, e_err = trial.correct(*chain.measure(seen, *images))
     reconstruction, deblended = (image[:, 0] * seen.unit[:, None, None] for image in images)

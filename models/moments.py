@@ -94,11 +94,12 @@ def adaptive_moments(reconstruction: Tensor, deblended: Tensor) -> Tensor:
     return torch.cat(features, dim=1)
 
 
-def with_round_psf(stamps: Stamps, reconstruction: Tensor, deblended: Tensor) -> Tensor:
+def with_round_psf(stamps: Stamps, reconstruction: Tensor, deblended: Tensor, exact: bool) -> Tensor:
     """The facet and the deblended galaxy as a round PSF would show them, (galaxy, 2, n, n).
 
     The facet is the reconstruction under the round PSF plus the matched-filtered residual. It keeps
-    all the signal, and the real PSF's shape enters only through the reconstruction's errors.
+    all the signal, and the real PSF's shape enters only through the reconstruction's errors. If `exact`, the
+    residual is taken through the whole PSF.
     """
     response, size = stamps.response, stamps.dirty.shape[-1]
     kx, ky = frequencies(size, response.device)
@@ -108,6 +109,6 @@ def with_round_psf(stamps: Stamps, reconstruction: Tensor, deblended: Tensor) ->
     profile = response.flatten(1) ** 2 @ (counted / counted.sum(1, keepdim=True)).T
     round_response = (profile @ rings + 1e-6).sqrt().view_as(response)
     model = fft.rfft2(reconstruction)
-    residual = (fft.rfft2(stamps.dirty) - response * model) * response / round_response
+    residual = (fft.rfft2(stamps.dirty) - (stamps.observe(reconstruction) if exact else response * model)) * response / round_response
     spectra = torch.cat([round_response * model + residual, round_response * fft.rfft2(deblended)], dim=1)
     return fft.irfft2(spectra * band(size, radius.device))

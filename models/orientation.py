@@ -28,12 +28,12 @@ def standard_order(dirty: Tensor) -> Tensor:
     return orders[scores.argmax(1)][:, None]
 
 
-def rearrange(images: Tensor, order: Tensor) -> Tensor:
-    """Put (galaxy, 1, n, n) images in the standard orientation."""
-    return images.flatten(2).gather(2, order).view_as(images)
+def rearrange(images: Tensor, order: Tensor | None) -> Tensor:
+    """Put (galaxy, 1, n, n) images in the standard orientation. With no `order` they stay as they are."""
+    return images if order is None else images.flatten(2).gather(2, order).view(images.shape)
 
 
-def restore(images: Tensor, order: Tensor) -> Tensor:
+def restore(images: Tensor, order: Tensor | None) -> Tensor:
     """The inverse of `rearrange`."""
     flat = images.flatten(2)
-    return torch.empty_like(flat).scatter(2, order, flat).view(images.shape)
+    return images if order is None else torch.empty_like(flat).scatter_(2, order, flat).view(images.shape)

@@ -1,85 +1,62 @@
-"""The equivariant shape network and its PSF encoder (the paper's section 4.3).
-
-Every layer commutes with the sixteen rotations and mirrors of an octagon, the dense head included.
-The layers come from a factory: escnn's for training, and plain torch ones that hold the exported
-weights for inference.
-"""
-
-from collections.abc import Sequence
-from itertools import pairwise
+"""The shape network (the paper's section 4.3). All of it is equivariant, the dense head included."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from radshear.models import moments
 from radshear.models.architecture import Architecture
-
-REGULAR = -1
-"""A field of sixteen channels that the group permutes. Any other field is named by its angular order."""
-Fields = Sequence[int]
-
-
-def channels(fields: Fields) -> int:
-    """How many numbers the fields hold."""
-    return sum({REGULAR: 16, 0: 1}.get(field, 2) for field in fields)
-
-
-class PlainLayers:
-    """Ordinary layers, which are equivariant once they hold exported weights."""
-
-    def convolution(self, inputs: Fields, outputs: Fields, kernel: int, padding: int) -> nn.Module:
-        return nn.Conv2d(channels(inputs), channels(outputs), kernel, padding=padding)
-
-    def linear(self, inputs: Fields, outputs: Fields) -> nn.Module:
-        return nn.Linear(channels(inputs), channels(outputs))
-
-
-class GatedBlock(nn.Module):
-    """A residual block that multiplies features, as a ratio of moments needs."""
-
-    def __init__(self, fields: Fields, layers: PlainLayers) -> None:
-        super().__init__()
-        self.expand = layers.linear(fields, [*fields, *fields])
-        self.project = layers.linear(fields, fields)
-
-    def forward(self, features: Tensor) -> Tensor:
-        gate, value = self.expand(functional.rms_norm(features, features.shape[-1:])).chunk(2, dim=1)
-        return features + 0.3 * self.project(functional.silu(gate) * value)
+from radshear.models.calibrator import Calibrator
+from radshear.models.layers import REGULAR, GatedBlock, PlainLayers, encoder
+from radshear.models.prior import remove_prior
+from radshear.models.psf_autoencoder import PsfAutoencoder
+from radshear.models.stamps import Stamps
 
 
 class ShapeNetwork(nn.Module):
-    """The posterior mean of e, and its standard deviation, under the training prior."""
+    """A steerable trunk and fixed moments of the galaxy, joined with the PSF's code in a gated head."""
 
     templates: Tensor
 
     def __init__(self, architecture: Architecture, layers: PlainLayers | None = None) -> None:
         super().__init__()
         layers = layers or PlainLayers()
-        size = architecture.stamp_size
+        size, self.exact = architecture.stamp_size, architecture.exact_residual
         self.register_buffer("templates", moments.galaxy_templates(size), persistent=False)
         hidden, latent = [REGULAR] * architecture.head_fields, [REGULAR] * 4
 
         maps = [[0, 0], *([REGULAR] * count for count in architecture.shape_fields)]
-        trunk: list[nn.Module] = []
-        for inputs, outputs in pairwise(maps):
-            trunk += [nn.AvgPool2d(2), layers.convolution(inputs, outputs, 5, 2), nn.SiLU()]
-        self.trunk = nn.Sequential(*trunk, layers.convolution(maps[-1], latent, size // 8, 0), nn.Flatten())
+        self.trunk = encoder(maps, latent, size, layers)
 
+        psf_latent = [REGULAR] * architecture.psf_fields or latent
         psf_fields = [order for order in moments.PSF_ORDERS for _ in range(moments.SCALES)]
-        self.psf_encoder = nn.Sequential(layers.linear(psf_fields, latent), nn.SiLU(), layers.linear(latent, latent))
+        self.psf_encoder = (
+            PsfAutoencoder(architecture.psf_fields, size, layers)
+            if architecture.psf_fields
+            else nn.Sequential(layers.linear(psf_fields, latent), nn.SiLU(), layers.linear(latent, latent))
+        )
         galaxy_fields = [order for order in moments.GALAXY_ORDERS for _ in range(moments.SCALES)]
         self.head = nn.Sequential(
-            layers.linear([0, 2, 0, 2, 0, *galaxy_fields, *galaxy_fields, *latent, *latent], hidden),
+            layers.linear([0, 2, 0, 2, 0, *galaxy_fields, *galaxy_fields, *latent, *psf_latent], hidden),
             *(GatedBlock(hidden, layers) for _ in range(architecture.head_blocks)),
             layers.linear(hidden, [2, 0, 0]),
         )
+        fields = architecture.calibrator_fields
+        self.calibrator = Calibrator(hidden, fields, layers) if fields else None
+
+    def inputs(self, stamps: Stamps, reconstruction: Tensor, deblended: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The images, the adaptive moments and the PSF, as the network takes them."""
+        psf = stamps.psf if isinstance(self.psf_encoder, PsfAutoencoder) else moments.psf_moments(stamps.response)
+        images = moments.with_round_psf(stamps, reconstruction, deblended, self.exact)
+        return images, moments.adaptive_moments(reconstruction, deblended), psf
 
     def forward(self, images: Tensor, adaptive: Tensor, psf: Tensor) -> tuple[Tensor, Tensor]:
-        """(e1, e2) as (galaxy, 2), and their standard deviation as (galaxy,).
+        """(e1, e2) as (galaxy, 2), free of the training prior, and their 1σ error as (galaxy,)."""
+        mean, deviation, hidden = self.posterior(images, adaptive, psf)
+        e, error = remove_prior(mean, deviation)
+        return self.calibrator(hidden, e, error) if self.calibrator else (e, error)
 
-        The arguments come from `with_round_psf`, `adaptive_moments` and `psf_moments` in `moments`.
-        """
+    def posterior(self, images: Tensor, adaptive: Tensor, psf: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The mean and the standard deviation of e under the training prior, and the last hidden layer."""
         projections = images.flatten(2) @ self.templates.T
         amplitude = (projections[:, 0, : moments.SCALES].square().mean(1, keepdim=True) + 4).sqrt()
         # escnn's y axis runs against the rows.
@@ -91,6 +68,10 @@ class ShapeNetwork(nn.Module):
             0.3 * self.trunk(scaled),
             0.3 * self.psf_encoder(psf),
         ]
-        output = 0.3 * self.head(torch.cat(features, dim=1))
+        hidden = torch.cat(features, dim=1)
+        *body, last = self.head
+        for layer in body:
+            hidden = layer(hidden)
+        output = 0.3 * last(hidden)
         e = (1 + output[:, 3:]) * adaptive[:, :2] + 0.2 * output[:, :2]
-        return e, torch.exp(output[:, 2] + 1) / amplitude[:, 0]
+        return e, torch.exp(output[:, 2] + 1) / amplitude[:, 0], hidden

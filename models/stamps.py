@@ -15,20 +15,56 @@ BRIGHTEST = 300.0
 """Stamps whose whitened norm exceeds the noise's by more than this are scaled down to it."""
 
 
+class Beams(NamedTuple):
+    """Spectra in `rfft2` order, for a stamp of n pixels: one for each galaxy, or one for them all."""
+
+    psf: Tensor
+    """(galaxy, 2n, n + 1): of the PSF on a grid twice the stamp's size."""
+    noise: Tensor
+    """Of the noise, likewise."""
+    seen_psf: Tensor
+    """(galaxy, n, n/2 + 1): of the PSF as a windowed stamp sees it."""
+    seen_noise: Tensor
+
+
 class Stamps(NamedTuple):
-    """Images are (galaxy, 1, n, n), with the galaxy at ((n - 1)/2, (n - 1)/2)."""
+    """Images are (galaxy, 1, n, n), with the galaxy at ((n - 1)/2, (n - 1)/2). Spectra are real, in `rfft2` order."""
 
     dirty: Tensor
     """The whitened facet."""
-    psf: Tensor
-    """The whitened PSF, of unit norm."""
+    response: Tensor
+    """The spectrum of the whitened PSF, which has unit norm."""
+    gain: Tensor
+    """The filter that whitened it."""
+    wide: Tensor
+    """`Beams.psf`."""
     unit: Tensor
     """(galaxy,): the Jy a pixel that a deconvolved value of one stands for."""
+    dimming: Tensor
+    """(galaxy,): the factor by which a bright stamp was scaled down, and its noise with it."""
 
     @property
-    def response(self) -> Tensor:
-        """The whitened PSF's spectrum, which is real and not negative, in `rfft2` order."""
-        return fft.rfft2(self.psf).abs()
+    def psf(self) -> Tensor:
+        """The whitened PSF as an image."""
+        size = self.dirty.shape[-1]
+        return fft.irfft2(self.response * shift(self.unit.new_full((1, 2), (size - 1) / 2), size))
+
+    def take(self, index: Tensor | slice) -> "Stamps":
+        """Some of the galaxies."""
+        return Stamps(*(part[index] for part in self))
+
+    def observe(self, sky: Tensor) -> Tensor:
+        """The spectrum of the whitened facet that a sky, (galaxy, 1, n, n) in `unit`, would give.
+
+        It differs from `response` times the sky's where the PSF's sidelobes cross the stamp's edge.
+        """
+        return self.crop(self.wide * fft.rfft2(sky, (2 * sky.shape[-1],) * 2))
+
+    def crop(self, spectrum: Tensor) -> Tensor:
+        """From the spectrum of a dirty image on the wide grid, to that of its first quadrant, windowed and whitened."""
+        size = self.dirty.shape[-1]
+        edge = window(size, spectrum.device)
+        return self.gain * fft.rfft2(fft.irfft2(spectrum)[..., :size, :size] * (edge[:, None] * edge))
 
 
 def window(size: int, device: torch.device) -> Tensor:
@@ -71,38 +107,30 @@ def low_frequencies(spectrum: Tensor, size: int) -> Tensor:
     return torch.cat([spectrum[..., :half, : half + 1], spectrum[..., -half:, : half + 1]], dim=-2)
 
 
-def windowed_spectrum(correlation: Tensor) -> Tensor:
-    """A PSF or an autocovariance, (..., 2m, 2m) about [m, m], as a windowed m×m facet sees it.
+def beams_of(images: Tensor, size: int) -> Beams:
+    """From PSFs and their noise's autocovariances, (galaxy, 2, 2m, 2m) about [m, m], for m×m facets.
 
-    Cropping would make the spectrum negative in places. Tapering by the window's own
+    Cropping would make a spectrum negative in places. Tapering by the window's own
     autocorrelation cannot, and gives exactly the expected power of the windowed noise.
     """
-    size = correlation.shape[-1] // 2
-    taper = fft.irfft(fft.rfft(window(size, correlation.device), n=2 * size).abs() ** 2)
-    taper = taper / taper[0]
-    tapered = fft.ifftshift(correlation, dim=(-2, -1)) * taper[:, None] * taper
-    return fft.rfft2(tapered.unflatten(-1, (2, size)).unflatten(-3, (2, size)).sum((-4, -2))).real
+    facet_size, images = images.shape[-1] // 2, fft.ifftshift(images, dim=(-2, -1))
+    taper = fft.irfft(fft.rfft(window(facet_size, images.device), n=2 * facet_size).abs() ** 2)
+    tapered = images * (taper[:, None] * taper / taper[0] ** 2)
+    seen = fft.rfft2(tapered.unflatten(-1, (2, facet_size)).unflatten(-3, (2, facet_size)).sum((-4, -2))).real
+    wide = low_frequencies(fft.rfft2(images).real, 2 * size) * band(2 * size, images.device)
+    noise = torch.maximum(seen[:, 1], 1e-6 * seen[:, 1].amax((-2, -1), keepdim=True))
+    return Beams(wide[:, 0], wide[:, 1], low_frequencies(seen[:, 0], size).clamp(min=0), low_frequencies(noise, size))
 
 
-def whiten(dirty: Tensor, psf: Tensor, noise: Tensor, position: Tensor, size: int) -> Stamps:
-    """Stamps of `size` pixels from facets.
-
-    `dirty` is (galaxy, m, m) in Jy/beam and `position` (galaxy, 2) is each galaxy's (x, y) in it.
-    `psf` and `noise` are `windowed_spectrum`s: one for each galaxy, or one for them all.
-    """
-    facet_size = dirty.shape[-1]
+def whiten(dirty: Tensor, beams: Beams, position: Tensor) -> Stamps:
+    """Stamps from facets, (galaxy, m, m) in Jy/beam. `position` (galaxy, 2) is each galaxy's (x, y) in its facet."""
+    size, facet_size = beams.seen_psf.shape[-2], dirty.shape[-1]
     edge = window(facet_size, dirty.device)
-    noise = torch.maximum(noise, 1e-6 * noise.amax((-2, -1), keepdim=True))
-    gain = band(size, dirty.device) / low_frequencies(noise, size).sqrt() / edge.square().sum()
-    middle = torch.full_like(position[:1], (size - 1) / 2)
+    gain = band(size, dirty.device) / beams.seen_noise.sqrt() / edge.square().sum()
     data = low_frequencies(fft.rfft2(dirty * edge[:, None] * edge), size) * gain
-    whitened = fft.irfft2(data * shift(middle - position * size / facet_size, size), norm="ortho")
-    beam = fft.irfft2(low_frequencies(psf, size).clamp(min=0) * gain * shift(middle, size))
-    norm = beam.square().sum((-2, -1)).sqrt()
+    whitened = fft.irfft2(data * shift((size - 1) / 2 - position * size / facet_size, size), norm="ortho")
+    norm = fft.irfft2(beams.seen_psf * gain).square().sum((-2, -1)).sqrt()
     excess = (whitened.square().sum((-2, -1)) - size**2).clamp(min=0).sqrt()
-    dimming = (excess / BRIGHTEST).clamp(min=1)
-    return Stamps(
-        (whitened / dimming[:, None, None])[:, None],
-        (beam / norm[:, None, None])[:, None].expand(len(dirty), -1, -1, -1),
-        dimming / (norm * size),
-    )
+    dimming, gain = (excess / BRIGHTEST).clamp(min=1), gain / norm[:, None, None]
+    response, gain, wide = (part[:, None].expand(len(dirty), -1, -1, -1) for part in (beams.seen_psf * gain, gain, beams.psf))
+    return Stamps((whitened / dimming[:, None, None])[:, None], response, gain, wide, dimming / (norm * size), dimming)

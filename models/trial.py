@@ -40,8 +40,8 @@ class Trial(NamedTuple):
         return e - values[:, :2], torch.hypot(e_err, values[:, 2])
 
 
-def run_trial(chain: Chain, psf: Tensor, response: Tensor, power: Tensor) -> Trial:
-    """`psf` is (2m, 2m); `response` and `power` are its and the noise's `stamps.windowed_spectrum`."""
+def run_trial(chain: Chain, psf: Tensor, beams: stamps.Beams) -> Trial:
+    """`psf` is (2m, 2m)."""
     padded, device = len(psf), psf.device
     true = torch.tensor(ELLIPTICITIES, device=device).repeat(len(RADII), 1)
     radius = torch.tensor(RADII, device=device).repeat_interleave(len(ELLIPTICITIES))
@@ -49,8 +49,8 @@ def run_trial(chain: Chain, psf: Tensor, response: Tensor, power: Tensor) -> Tri
     discs = (1 + stamps.stretched_frequency(radius, true, padded) / 1.678**2) ** -1.5
     spectra = discs * stamps.shift(position, padded) * stamps.band(padded, device) * fft.rfft2(fft.ifftshift(psf))
     # They have no noise, and are bright enough to be dimmed to the brightest that the networks take.
-    dirty = fft.irfft2(spectra)[:, : padded // 2, : padded // 2] * 1e5 * power.mean().sqrt()
-    seen = stamps.whiten(dirty, response, power, position, chain.architecture.stamp_size)
+    dirty = fft.irfft2(spectra)[:, : padded // 2, : padded // 2] * 1e5 * beams.seen_noise.mean().sqrt()
+    seen = stamps.whiten(dirty, beams, position)
     e, _, size = chain.measure(seen, *chain.reconstruct(seen))
     errors = (e - true).unflatten(0, (len(RADII), -1))
     leak = errors.mean(1)

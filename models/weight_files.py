@@ -1,9 +1,9 @@
 """A folder of weights: one safetensors file for each network. Nothing here imports torch."""
 
 import hashlib
+import json
 from pathlib import Path
 
-from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 
 from radshear.models.architecture import Architecture
@@ -11,7 +11,9 @@ from radshear.models.errors import WeightsError
 
 SHIPPED = Path(__file__).parent / "weights"
 NETWORKS = ("deconvolver", "deblender", "shape")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+IMPLIED = {1: {"exact_residual": False, "calibrator_fields": 0}}
+"""What the files of an earlier format leave unsaid about their architecture."""
 
 
 def file_of(folder: Path, network: str) -> Path:
@@ -27,13 +29,15 @@ def read_architecture(folder: Path) -> Architecture:
         try:
             with safe_open(path, "numpy") as file:
                 metadata = file.metadata() or {}
-            if int(metadata["format_version"]) > FORMAT_VERSION:
-                raise WeightsError(f"{path} has format {metadata['format_version']}. Upgrade radshear.")
-            found.add(Architecture.model_validate_json(metadata["architecture"]))
-        except (OSError, SafetensorError, KeyError, ValidationError):
+            version = int(metadata["format_version"])
+            if version <= FORMAT_VERSION:
+                found.add(Architecture.model_validate(IMPLIED.get(version, {}) | json.loads(metadata["architecture"])))
+        except (OSError, SafetensorError, KeyError, ValueError):
             raise WeightsError(
                 f"{path} is missing or is not a radshear network. Give a folder that `radshear train` wrote."
             ) from None
+        if version > FORMAT_VERSION:
+            raise WeightsError(f"{path} has format {version}. Upgrade radshear.")
     if len(found) > 1:
         raise WeightsError(f"The networks in {folder} differ in architecture. Use those of one training run.")
     return found.pop()

@@ -124,7 +124,7 @@ def evaluate(catalogue: Path, truth: Path, as_json: bool) -> None:
 @OUT
 @CONFIG
 @OVERWRITE
-@settings_of("train")
+@settings_of("preset", "train")
 def train(**arguments: Any) -> None:
     """Train the networks. The same command goes on after an interruption."""
     pipeline.train(**arguments)

@@ -15,6 +15,7 @@ from pydantic.fields import FieldInfo
 from radshear.catalogues.errors import InputError
 from radshear.cluster.settings import ClusterSettings
 from radshear.models.training.recipe import Recipe
+from radshear.pipeline.presets import PRESETS
 from radshear.pipeline.simulation.settings import Simulation
 
 Until = Literal["dirty", "facets", "stamps", "shapes"]
@@ -93,8 +94,8 @@ class Networks(Section):
 class Config(Section):
     """Every setting."""
 
-    preset: Literal["default", "paper"] = Field(
-        "default", description="`paper` makes one pass, subtracts nothing, and uses Briggs weights."
+    preset: Literal["default", "paper", "shipped"] = Field(
+        "default", description="`paper` images and trains as published. `shipped` trains as the shipped weights were."
     )
     input: Input = Input()
     instrument: Instrument = Instrument()
@@ -123,9 +124,6 @@ class Config(Section):
         return "\n".join(lines)
 
 
-PRESETS: dict[str, dict[str, Any]] = {
-    "paper": {"imaging": {"weighting": "briggs", "robust": -0.5}, "sky": {"subtract": False, "cycles": 1}}
-}
 RUN_SECTIONS = ("preset", "input", "instrument", "imaging", "sky", "networks", "cluster")
 
 
@@ -145,8 +143,10 @@ def options_of(sections: Keys) -> dict[str, tuple[Keys, FieldInfo]]:
     }
 
 
-def resolve(config: "Config | str | Path | None", sections: Keys, options: dict[str, Any]) -> Config:
-    """Defaults, overridden by the preset, then by a file or object, then by the options that are not None."""
+def resolve(
+    config: "Config | str | Path | None", sections: Keys, options: dict[str, Any], implied: dict[str, Any] | None = None
+) -> Config:
+    """Defaults, overridden in turn by the preset, by `implied`, by a file or object, and by options that are not None."""
     given = config.model_dump(exclude_unset=True) if isinstance(config, Config) else _read(config)
     known = options_of(sections)
     names = {}
@@ -160,7 +160,7 @@ def resolve(config: "Config | str | Path | None", sections: Keys, options: dict[
             given = _merged(given, value)
     try:
         preset = PRESETS.get(str(given.get("preset")), {})
-        return Config.model_validate(_merged(_merged(Config().model_dump(), preset), given))
+        return Config.model_validate(reduce(_merged, (preset, implied or {}, given), Config().model_dump()))
     except ValidationError as error:
         origin = config if isinstance(config, str | Path) else "The configuration"
         raise InputError("\n".join(_explain(fault, names, origin) for fault in error.errors())) from None

@@ -9,17 +9,16 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, fft
-from torch.nn import functional
 
 from radshear.models import stamps
-from radshear.models.prior import draw_ellipticity
-from radshear.models.stamps import Stamps
+from radshear.models.architecture import FACET_SIZE, Architecture
+from radshear.models.stamps import Beams, Stamps
+from radshear.models.training import population
 from radshear.models.training.bank import Bank
+from radshear.models.training.galaxies import E1, FLUX, X, Y, galaxy_spectra, with_structure
 
-MEDIAN_RADIUS = 0.045
-"""Half-light radius over the stamp's width: 0.8″ for the paper's facets."""
-NEIGHBOURS = 0.5
-"""Mean number in a stamp."""
+LIST_ERROR = 3.5
+"""Facet pixels: the prior that a run's fit puts on a position."""
 
 
 class Examples(NamedTuple):
@@ -28,82 +27,117 @@ class Examples(NamedTuple):
     stamps: Stamps
     blended: Tensor
     isolated: Tensor
-    ellipticity: Tensor
+    target: Tensor
+    """(galaxy, 7), as in a cast, but with its signal-to-noise ratio for its flux."""
+
+    @property
+    def ellipticity(self) -> Tensor:
+        return self.target[:, E1:]
 
 
-def galaxy_spectra(bank: Bank, radius: Tensor, index: Tensor, e: Tensor, size: int) -> Tensor:
-    """Sérsic galaxies of unit flux at the origin, (galaxy, size, size // 2 + 1). `radius` is in pixels."""
-    knee, first, last = bank.profile_axes
-    s = stamps.stretched_frequency(radius, e, size)
-    row = (torch.log(index / first) / torch.log(last / first))[:, None, None].expand_as(s)
-    grid = 2 * torch.stack([s / (s + knee), row], dim=-1).flatten(0, 1)[None] - 1
-    return functional.grid_sample(bank.profile[None, None], grid, align_corners=True).view_as(s)
+def sensitivity_of(beams: Beams) -> Tensor:
+    """Summed against a spectrum's squared modulus on the wide grid, it gives the squared signal-to-noise ratio."""
+    grid = beams.psf.shape[1]
+    both_halves = torch.where(stamps.frequencies(grid, beams.psf.device)[0] > 0, 2.0, 1.0) / grid**2
+    return both_halves * beams.psf**2 / torch.maximum(beams.noise, 1e-6 * beams.noise.amax((1, 2), keepdim=True))
 
 
 class Scenes:
-    """Draws examples of `size` pixels, on the bank's device."""
+    """Draws examples on the bank's device, from torch's global random state."""
 
-    def __init__(self, bank: Bank, size: int) -> None:
-        self.bank, self.size, self.device = bank, size, bank.psf.device
-        self.psf, self.noise = (
-            stamps.low_frequencies(fft.rfft2(fft.ifftshift(image, dim=(-2, -1))).real, 2 * size).clamp(min=0)
-            for image in (bank.psf, bank.noise)
+    def __init__(self, bank: Bank, architecture: Architecture) -> None:
+        self.bank, self.architecture = bank, architecture
+        self.size, self.device = architecture.stamp_size, bank.psf.device
+
+    def draw(self, count: int, bright_share: float = 0.0, crowded_share: float = 0.0) -> Examples:
+        """Random galaxies as a run leaves them, but for a share that is very bright, and one with nothing subtracted."""
+        grid, seen = 2 * self.size, self.observations(count)
+        casts = population.draw_casts(count, self.size, bright_share, self.device)
+        clumpy, nucleated, crowded = (
+            self._uniform(count) < share for share in (population.CLUMPY, population.NUCLEATED, crowded_share)
         )
+        found = population.found_by_a_run(casts, self.size)
+        # Subtracting a neighbour leaves the error of its flux.
+        snr = torch.where(found & ~crowded[:, None], 0.5 * self._normal(*found.shape), casts[:, 1:, FLUX])
 
-    def draw(self, count: int, bright_share: float = 0.0) -> Examples:
-        """`count` examples from torch's global random state, with an extra share of very bright galaxies."""
-        size = self.size
-        psf, noise, seen_psf, seen_noise = self._observations(count)
-        sensitivity = psf**2 / torch.maximum(noise, 1e-6 * noise.amax((1, 2), keepdim=True))
+        sensitivity = sensitivity_of(seen)
 
-        stated = (size - 1) / 2 + self._uniform(count, 2) - 0.5
-        centring = size / 64 * torch.where(self._uniform(count, 1) < 0.85, 0.2, 0.8)
-        snr = self._log_normal(count, 22, 0.85, 3, 1000)
-        snr = torch.where(self._uniform(count) < bright_share, 60 * 25 ** self._uniform(count), snr)
-        isolated, e = self._galaxies(stated + centring * self._normal(count, 2), snr, sensitivity)
+        def at_snr(spectra: Tensor, snr: Tensor) -> Tensor:
+            return spectra * (snr / (spectra.abs() ** 2 * sensitivity).sum((1, 2)).sqrt())[:, None, None]
 
-        host = torch.randint(count, (round(NEIGHBOURS * count),), device=self.device)
-        # Most neighbours are too faint to have been subtracted.
-        snr = (2 / self._uniform(len(host)).clamp(min=0.01) ** 0.9).clamp(max=150)
-        places = size * self._uniform(len(host), 2)
-        blended = isolated.index_add(0, host, self._galaxies(places, snr, sensitivity[host])[0])
+        smooth = galaxy_spectra(self.bank, casts[:, 0], grid)
+        isolated = at_snr(with_structure(smooth, casts[:, 0], clumpy, nucleated), casts[:, 0, FLUX])
+        merged, apart = torch.zeros_like(isolated), torch.zeros_like(isolated)
+        for number, other in enumerate(casts[:, 1:].unbind(1)):
+            light = at_snr(galaxy_spectra(self.bank, other, grid), snr[:, number]) * stamps.shift(other[:, X : Y + 1], grid)
+            merged.addcmul_(light, ~found[:, number, None, None])
+            apart.addcmul_(light, found[:, number, None, None])
+        misstated = torch.exp(0.04 * self._normal(count, 1, 1))
+        noise = fft.rfft2(self._normal(count, grid, grid)) * seen.noise.sqrt() * misstated
+        offset = self._centring(
+            at_snr(smooth, casts[:, 0, FLUX]), isolated + merged + noise / seen.psf.clamp(min=1e-12), sensitivity
+        )
+        return self._examples(isolated, isolated + merged + apart, noise, offset, seen, casts[:, 0])
 
-        white = fft.rfft2(self._normal(count, 2 * size, 2 * size))
-        dirty = fft.irfft2(psf * blended + white * noise.sqrt())[:, :size, :size]
-        seen = stamps.whiten(dirty, seen_psf, seen_noise, stated, size)
-        centred = stamps.shift((size - 1) / 2 - stated, 2 * size) * stamps.band(2 * size, self.device)
-        edge = stamps.window(size, self.device)
-        scale = edge[:, None] * edge / seen.unit[:, None, None]
-        truth = [(fft.irfft2(sky * centred)[:, :size, :size] * scale)[:, None] for sky in (blended, isolated)]
-        return Examples(seen, truth[0], truth[1], e)
+    def observe(self, casts: Tensor, seen: Beams) -> Examples:
+        """These casts, each centred exactly, with fresh noise."""
+        grid = 2 * self.size
+        isolated, blended = self.sky(casts)
+        noise = fft.rfft2(self._normal(len(casts), grid, grid)) * seen.noise.sqrt()
+        return self._examples(isolated, blended, noise, torch.zeros_like(casts[:, 0, X : Y + 1]), seen, casts[:, 0])
 
-    def _observations(self, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Each stamp's PSF and noise spectra, then the same as the networks are told them."""
-        kinds = math.ceil(count / 4)
-        pick = torch.randint(len(self.psf), (kinds,), device=self.device)
-        kx, ky = stamps.frequencies(2 * self.size, self.device)
-        radial, plus, cross = (self._normal(3, kinds) * 0.6)[:, :, None, None]
-        tilt = torch.exp(4 * radial * (kx**2 + ky**2) + 2 * plus * (kx**2 - ky**2) + 4 * cross * kx * ky)
-        psf, noise = self.psf[pick] * tilt, self.noise[pick] * tilt
-        seen = [stamps.windowed_spectrum(fft.fftshift(fft.irfft2(s), dim=(-2, -1))) for s in (psf, noise)]
+    def sky(self, casts: Tensor) -> tuple[Tensor, Tensor]:
+        """The spectra of each target, and of its whole cast, about the origin."""
+        grid, scale = 2 * self.size, self.size / FACET_SIZE
+        parts = (
+            galaxy_spectra(self.bank, one, grid) * stamps.shift(one[:, X : Y + 1], grid) * scale * one[:, FLUX, None, None]
+            for one in casts.unbind(1)
+        )
+        isolated = next(parts)
+        return isolated, sum(parts, isolated)
+
+    def observations(self, count: int, variety: float = 1.0) -> Beams:
+        """The bank's, at random. `variety` scales a smooth random change to the sensitivity of each."""
+        kinds, grid = math.ceil(count / 4), 2 * self.size
+        pick = torch.randint(len(self.bank.psf), (kinds,), device=self.device)
+        kx, ky = stamps.frequencies(grid, self.device)
+        square, plus, cross = kx**2 + ky**2, kx**2 - ky**2, 2 * kx * ky
+        a, b, c, d, e, f = variety * self._normal(6, kinds, 1, 1)
+        softened = square + (0.02 * 10 ** self._uniform(kinds, 1, 1)) ** 2
+        tilt = torch.exp(
+            2 * a * square + b * plus + c * cross + 0.08 * d * softened.log() + 0.12 * (e * plus + f * cross) / softened
+        )
+        spectra = torch.stack([self.bank.psf[pick], self.bank.noise[pick]], dim=1) * tilt[:, None]
+        beams = stamps.beams_of(fft.fftshift(fft.irfft2(spectra), dim=(-2, -1)), self.size)
         kind = torch.arange(count, device=self.device) % kinds
-        return psf[kind], noise[kind], seen[0][kind], seen[1][kind]
+        return Beams(*(part.clamp(min=0)[kind] for part in beams))
 
-    def _galaxies(self, place: Tensor, snr: Tensor, sensitivity: Tensor) -> tuple[Tensor, Tensor]:
-        """Spectra of galaxies with these matched-filter signal-to-noise ratios, and their ellipticities."""
-        count, grid = len(snr), 2 * self.size
-        radius = self.size * self._log_normal(count, MEDIAN_RADIUS, 0.8, 0.002, 0.33)
-        index = self._log_normal(count, 1.25, 0.4, 0.5, 4)
-        e = draw_ellipticity(self._uniform(count, 2))
-        spectra = galaxy_spectra(self.bank, radius, index, e, grid)
-        flux = snr * grid / (2 * (spectra**2 * sensitivity).sum((1, 2))).sqrt()
-        return spectra * flux[:, None, None] * stamps.shift(place, grid), e
+    def _centring(self, model: Tensor, sky: Tensor, sensitivity: Tensor) -> Tensor:
+        """A position's error, (galaxy, 2): a fit's, which follows the noise, and now and then a careless one's."""
+        k = 2 * math.pi * torch.stack(torch.broadcast_tensors(*stamps.frequencies(2 * self.size, self.device))).flatten(1)
+        weighted = model * sensitivity
+        pull = -(weighted * sky.imag).flatten(1) @ k.T
+        precision = (weighted * model).flatten(1) @ (k**2).T + (self.architecture.binning / LIST_ERROR) ** 2
+        careless = torch.where(self._uniform(len(model), 1) < 0.2, 1.2, 0.15) / self.architecture.binning
+        return (pull / precision).clamp(-self.size / 16, self.size / 16) + careless * self._normal(len(model), 2)
+
+    def _examples(
+        self, isolated: Tensor, blended: Tensor, noise: Tensor, offset: Tensor, seen: Beams, target: Tensor
+    ) -> Examples:
+        """`offset` is where each target is said to be, from where it is."""
+        size, middle = self.size, (self.size - 1) / 2
+        stated = middle + self._uniform(len(target), 2) - 0.5
+        dirty = fft.irfft2((seen.psf * blended + noise) * stamps.shift(stated - offset, 2 * size))[:, :size, :size]
+        whitened = stamps.whiten(dirty, seen, stated)
+        centred = stamps.shift(middle - offset, 2 * size) * stamps.band(2 * size, self.device)
+        edge = stamps.window(size, self.device)
+        scale = edge[:, None] * edge / whitened.unit[:, None, None]
+        truth = [(fft.irfft2(sky * centred)[:, :size, :size] * scale)[:, None] for sky in (blended, isolated)]
+        snr = fft.irfft2(whitened.response * fft.rfft2(truth[1])).flatten(1).norm(dim=1) * whitened.dimming
+        return Examples(whitened, truth[0], truth[1], torch.cat([snr[:, None], target[:, 1:]], dim=1))
 
     def _uniform(self, *shape: int) -> Tensor:
         return torch.rand(shape, device=self.device)
 
     def _normal(self, *shape: int) -> Tensor:
         return torch.randn(shape, device=self.device)
-
-    def _log_normal(self, count: int, median: float, width: float, low: float, high: float) -> Tensor:
-        return (median * torch.exp(width * self._normal(count))).clamp(low, high)

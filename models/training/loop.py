@@ -1,25 +1,32 @@
-"""The training loop. Each block is seeded by its number, so a resumed run repeats an unbroken one."""
+"""The training loop. Each block is seeded by its number, so on a CPU a resumed run repeats an unbroken one."""
 
 import logging
+import math
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from radshear.models import stamps, weight_files
 from radshear.models.chain import Chain
+from radshear.models.errors import WeightsError
 from radshear.models.moments import psf_traits
 from radshear.models.training.bank import Bank
 from radshear.models.training.draw import Scenes
 from radshear.models.training.files import replacing
-from radshear.models.training.objectives import OBJECTIVES
+from radshear.models.training.objectives import STAGES
 from radshear.models.training.recipe import Recipe, Schedule
-from radshear.models.training.saving import save_network, start_from
+from radshear.models.training.saving import save_network, start_denoiser, start_from
+from radshear.models.training.sources import Part, draw_examples
 from radshear.models.training.steerable import SteerableLayers
+from radshear.models.training.stepping import Stepper
 
 log = logging.getLogger(__name__)
 
-DRAW_SIZE = {"cpu": 32, "cuda": 1024}
+DRAW_PIXELS = {"cpu": 32 * 64**2, "cuda": 2048 * 64**2}
+"""Of the stamps that are drawn at once."""
 
 
 def train_chain(bank: Bank, recipe: Recipe, folder: Path) -> None:
@@ -28,73 +35,102 @@ def train_chain(bank: Bank, recipe: Recipe, folder: Path) -> None:
     chain = Chain(recipe.architecture, SteerableLayers())
     if recipe.start:
         start_from(chain, recipe.start)
+    if recipe.denoiser_start:
+        start_denoiser(chain, recipe.denoiser_start)
+    if recipe.strengths:
+        chain.deconvolver.set_strengths(*recipe.strengths)
     chain.place(bank.psf.device)
-    scenes = Scenes(bank, recipe.architecture.stamp_size)
+    scenes = Scenes(bank, recipe.architecture)
     chain.psf_range = _psf_range(scenes)
-    for stage, name in enumerate(OBJECTIVES):
-        schedule: Schedule = getattr(recipe, name)
+    for network in weight_files.NETWORKS:
         # escnn's layers have other buffers outside training mode, which a checkpoint would not match.
-        network = chain.get_submodule(name).train()
-        optimiser = torch.optim.Adam(network.parameters(), betas=(0.9, 0.99), fused=True)
-        checkpoint = folder / f"{name}.checkpoint"
-        done = 0
-        if checkpoint.exists():
-            saved = torch.load(checkpoint, map_location=scenes.device)
-            network.load_state_dict(saved["network"])
-            optimiser.load_state_dict(saved["optimiser"])
-            done = saved["blocks"]
-        for block in range(done, schedule.blocks):
-            began = time.perf_counter()
-            torch.manual_seed((recipe.seed * 3 + stage) * 1_000_003 + block)
-            loss = _train_block(chain, name, scenes, optimiser, recipe, block)
-            state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
-            with replacing(checkpoint) as draft:
-                torch.save(state | {"blocks": block + 1}, draft)
-            seconds = time.perf_counter() - began
-            log.info("%s, block %d of %d: loss %.4f, %.0f s", name, block + 1, schedule.blocks, loss, seconds)
-        network.eval()
-        save_network(chain, name, folder, recipe)
+        chain.get_submodule(network).train()
+        for name, stage in STAGES.items():
+            if stage.network == network:
+                with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+                    Training(chain, scenes, recipe, name).run(folder / f"{name}.checkpoint")
+        chain.get_submodule(network).eval()
+        save_network(chain, network, folder, recipe)
 
 
 def _psf_range(scenes: Scenes) -> Tensor:
     """The range of the training PSFs' traits, widened by a tenth on each side."""
-    traits = torch.cat([psf_traits(scenes.draw(32).stamps.response) for _ in range(2 * len(scenes.psf))])
-    low, high = traits.aminmax(dim=0)
+    empty, parts = torch.zeros(64, scenes.size, scenes.size, device=scenes.device), []
+    for _ in range(max(len(scenes.bank.psf) // 2, 16)):
+        seen = scenes.observations(len(empty))
+        parts.append(psf_traits(stamps.whiten(empty, seen, empty[:, 0, :2]).response))
+    low, high = torch.cat(parts).aminmax(dim=0)
     return torch.stack([low - 0.1 * (high - low), high + 0.1 * (high - low)])
 
 
-def _train_block(
-    chain: Chain, name: str, scenes: Scenes, optimiser: torch.optim.Optimizer, recipe: Recipe, block: int
-) -> float:
-    """Returns the mean loss of the first pass, on stamps that the network had not seen."""
-    schedule: Schedule = getattr(recipe, name)
-    objective, network = OBJECTIVES[name], chain.get_submodule(name)
-    precision = torch.autocast(scenes.device.type, torch.bfloat16, enabled=recipe.bfloat16)
-    parts = []
-    step = DRAW_SIZE[scenes.device.type]
-    for first in range(0, schedule.block_size, step):
-        examples = scenes.draw(min(step, schedule.block_size - first), schedule.bright_share)
-        with torch.no_grad(), precision:
-            parts.append(objective.prepare(chain, examples))
-    tensors = [torch.cat(column) for column in zip(*parts, strict=True)]
-    del parts
+class Training:
+    """One stage."""
 
-    per_pass = max(schedule.block_size // schedule.batch_size, 1)
-    batches = [
-        batch
-        for _ in range(schedule.passes)
-        for batch in torch.randperm(schedule.block_size, device=scenes.device).tensor_split(per_pass)
-    ]
-    losses: list[Tensor] = []
-    for number, batch in enumerate(batches):
-        progress = (block + (number + 0.5) / len(batches)) / schedule.blocks
-        rate = min(progress / 0.02, 1, (1 - progress) / 0.6)
-        optimiser.param_groups[0]["lr"] = schedule.learning_rate * rate
-        with precision:
-            loss = objective.loss(chain, *(tensor[batch] for tensor in tensors))
-        optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
-        optimiser.step()
-        losses.append(loss.detach())
-    return float(torch.stack(losses[:per_pass]).mean())
+    def __init__(self, chain: Chain, scenes: Scenes, recipe: Recipe, name: str) -> None:
+        self.chain, self.scenes, self.recipe, self.name = chain, scenes, recipe, name
+        self.stage, self.network = STAGES[name], chain.get_submodule(STAGES[name].network)
+        self.schedule: Schedule = getattr(recipe, name)
+        self.precision = torch.autocast(scenes.device.type, torch.bfloat16, recipe.bfloat16, cache_enabled=False)
+
+    def run(self, checkpoint: Path) -> None:
+        """Train for the blocks that `checkpoint` does not yet hold."""
+        for key, parameter in self.network.named_parameters():
+            parameter.requires_grad_(key.startswith(self.stage.changes))
+        parameters = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+        if not (parameters and self.schedule.blocks):
+            return
+        # The calibrator's linear solver cannot be captured.
+        stepper, done = Stepper(self.loss, parameters, replay=self.name != "calibrator"), 0
+        if checkpoint.exists():
+            saved = torch.load(checkpoint, map_location=self.scenes.device)
+            self.network.load_state_dict(saved["network"])
+            stepper.resume(saved["optimiser"])
+            done = saved["blocks"]
+        for block in range(done, self.schedule.blocks):
+            began = time.perf_counter()
+            torch.manual_seed((self.recipe.seed * len(STAGES) + list(STAGES).index(self.name)) * 1_000_003 + block)
+            loss = self.train_block(stepper, block)
+            state = {"network": self.network.state_dict(), "optimiser": stepper.optimiser.state_dict()}
+            with replacing(checkpoint) as draft:
+                torch.save(state | {"blocks": block + 1}, draft)
+            seconds = time.perf_counter() - began
+            log.info("%s, block %d of %d: loss %.4f, %.1f s", self.name, block + 1, self.schedule.blocks, loss, seconds)
+        if len(self.scenes.bank.casts):
+            with torch.no_grad():
+                self.network.train(self.stage.network == "shape")
+                losses = [float(self.loss(*part)) for part in self.prepared("validation", self.schedule.batch_size)]
+            log.info("%s: loss %.4f on the validation patches", self.name, sum(losses) / len(losses))
+
+    def loss(self, *batch: Tensor) -> Tensor:
+        with self.precision:
+            return self.stage.loss(self.chain, self.recipe, *batch)
+
+    def prepared(self, part: Part, count: int) -> Iterator[tuple[Tensor, ...]]:
+        """So many fresh examples, as the loss takes them, in several pieces."""
+        step = DRAW_PIXELS[self.scenes.device.type] // self.scenes.size**2
+        for first in range(0, count, step):
+            reliable = self.name in ("shape", "calibrator")
+            examples = draw_examples(self.scenes, min(step, count - first), part, self.schedule, reliable)
+            with torch.no_grad(), self.precision:
+                prepared = self.stage.prepare(self.chain, self.recipe, examples)
+            yield prepared
+
+    def train_block(self, stepper: Stepper, block: int) -> float:
+        """Returns the mean loss of the first pass, on stamps that the network had not seen."""
+        schedule, part = self.schedule, "shapes" if self.stage.network == "shape" else "images"
+        tensors = [torch.cat(column) for column in zip(*self.prepared(part, schedule.block_size), strict=True)]  # type: ignore[arg-type]
+        size = min(schedule.batch_size, schedule.block_size)
+        per_pass = schedule.block_size // size
+        batches = [
+            batch
+            for _ in range(schedule.passes)
+            for batch in torch.randperm(schedule.block_size, device=self.scenes.device).split(size)[:per_pass]
+        ]
+        losses = []
+        for number, batch in enumerate(batches):
+            progress = (block + (number + 0.5) / len(batches)) / schedule.blocks
+            rate = schedule.learning_rate * min(progress / 0.02, 1) * math.cos(math.pi / 2 * progress) ** 2
+            losses.append(stepper(rate, [tensor[batch] for tensor in tensors]))
+        if not torch.stack(losses).isfinite().all():
+            raise WeightsError(f"Training the {self.name} diverged. Lower --{self.name}-learning-rate.")
+        return float(torch.stack(losses[:per_pass]).mean())

@@ -1,4 +1,4 @@
-"""What each network is given, and what it is trained to minimise."""
+"""The stages of training: what each is given, what it changes, and what it minimises."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,19 +6,26 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, fft
 
-from radshear.models.chain import Chain, shape_inputs
+from radshear.models import moments, psf_autoencoder
+from radshear.models.chain import Chain
 from radshear.models.deblender import compress
+from radshear.models.prior import remove_prior
 from radshear.models.stamps import Stamps
+from radshear.models.training.bias import calibration_loss
 from radshear.models.training.draw import Examples
+from radshear.models.training.recipe import Recipe
 
-BETA = 1e-4
-"""The weight of the KL term in Eq. 14."""
+LOUDEST = 0.6
+"""The denoiser's noise, on stamps scaled to the unit range."""
 
 
-class Objective(NamedTuple):
+class Stage(NamedTuple):
     """`prepare` runs the networks upstream, once a block. `loss` takes a batch of what it returns."""
 
-    prepare: Callable[[Chain, Examples], tuple[Tensor, ...]]
+    network: str
+    changes: tuple[str, ...]
+    """What the names of the parameters that it trains begin with."""
+    prepare: Callable[[Chain, Recipe, Examples], tuple[Tensor, ...]]
     loss: Callable[..., Tensor]
 
 
@@ -27,39 +34,86 @@ def _log_error(difference: Tensor) -> Tensor:
     return (difference.square().sum((1, 2, 3)) + 1).log().mean()
 
 
-def _deconvolver_loss(chain: Chain, dirty: Tensor, psf: Tensor, unit: Tensor, blended: Tensor) -> Tensor:
-    stamps = Stamps(dirty, psf, unit)
+def _denoiser_loss(chain: Chain, _: Recipe, blended: Tensor) -> Tensor:
+    low, high = blended.amin((2, 3), keepdim=True), blended.amax((2, 3), keepdim=True)
+    clean, sigma = (blended - low) / (high - low), LOUDEST * torch.rand_like(low)
+    return (chain.deconvolver.denoiser(clean + sigma * torch.randn_like(clean), sigma).float() - clean).abs().mean()
+
+
+def _deconvolver_loss(chain: Chain, _: Recipe, blended: Tensor, *parts: Tensor) -> Tensor:
+    stamps = Stamps(*parts)
     estimate = chain.deconvolver(stamps)
     through_psf = fft.irfft2(stamps.response * fft.rfft2(estimate - blended))
     return _log_error(compress(estimate) - compress(blended)) + _log_error(through_psf)
 
 
-def _deblender_loss(chain: Chain, reconstruction: Tensor, isolated: Tensor) -> Tensor:
-    mean, log_variance = chain.deblender.encode(reconstruction)
-    decoded = chain.deblender.decoder(mean + torch.randn_like(mean) * torch.exp(log_variance / 2))
-    divergence = (mean**2 + log_variance.exp() - 1 - log_variance).sum(1).mean() / 2
-    return _log_error(decoded.float() - compress(isolated)) + BETA * divergence
+def _deblender_inputs(chain: Chain, recipe: Recipe, examples: Examples) -> tuple[Tensor, ...]:
+    return examples.blended if recipe.deblend_truth else chain.deconvolver(examples.stamps), examples.isolated
 
 
-def _shape_inputs(chain: Chain, examples: Examples) -> tuple[Tensor, ...]:
+def _deblender_loss(chain: Chain, recipe: Recipe, blended: Tensor, isolated: Tensor) -> Tensor:
+    """Eq. 14. A reconstruction's errors vary so much with its brightness that they are taken in the log."""
+    predicted, divergence = chain.deblender.predict(blended)
+    difference = predicted - compress(isolated)
+    error = difference.square().sum((1, 2, 3)).mean() if recipe.deblend_truth else _log_error(difference)
+    return error + recipe.beta * divergence
+
+
+def _autoencoder_loss(chain: Chain, _: Recipe, psf: Tensor) -> Tensor:
+    autoencoder = chain.shape.psf_encoder
+    assert isinstance(autoencoder, psf_autoencoder.PsfAutoencoder)
+    return (autoencoder.decoder(autoencoder(psf)).float() - psf_autoencoder.scaled(psf)).square().mean()
+
+
+def _noiseless_inputs(chain: Chain, _: Recipe, examples: Examples) -> tuple[Tensor, ...]:
+    galaxy = examples.isolated
+    stamps = examples.stamps._replace(dirty=fft.irfft2(examples.stamps.observe(galaxy)))
+    with torch.autocast(galaxy.device.type, enabled=False):
+        return *chain.shape.inputs(stamps, galaxy, galaxy), examples.ellipticity
+
+
+def _shape_inputs(chain: Chain, _: Recipe, examples: Examples) -> tuple[Tensor, ...]:
     reconstructed = chain.reconstruct(examples.stamps)
     with torch.autocast(examples.blended.device.type, enabled=False):
-        return *shape_inputs(examples.stamps, *reconstructed), examples.ellipticity
+        return *chain.shape.inputs(examples.stamps, *reconstructed), examples.ellipticity
 
 
-def _shape_loss(chain: Chain, images: Tensor, adaptive: Tensor, psf: Tensor, e: Tensor) -> Tensor:
+def _shape_loss(chain: Chain, _: Recipe, images: Tensor, adaptive: Tensor, psf: Tensor, e: Tensor) -> Tensor:
     """Squared error for the mean and a Gaussian likelihood for the deviation, neither pulling on the other."""
     with torch.autocast(e.device.type, enabled=False):
-        mean, deviation = chain.shape(images, adaptive, psf)
+        mean, deviation, _hidden = chain.shape.posterior(images, adaptive, psf)
     error = (mean - e).square().mean(1)
     likelihood = error.detach() / (2 * deviation**2) + deviation.log()
     return (error / (deviation.detach() ** 2 + 0.015**2) + 0.5 * likelihood).mean()
 
 
-OBJECTIVES = {
-    "deconvolver": Objective(lambda _, examples: (*examples.stamps, examples.blended), _deconvolver_loss),
-    "deblender": Objective(
-        lambda chain, examples: (chain.deconvolver(examples.stamps), examples.isolated), _deblender_loss
+def _calibrator_inputs(chain: Chain, recipe: Recipe, examples: Examples) -> tuple[Tensor, ...]:
+    """In full precision, as a run will compute them."""
+    with torch.autocast(examples.blended.device.type, enabled=False):
+        mean, deviation, hidden = chain.shape.posterior(*_shape_inputs(chain, recipe, examples)[:3])
+        return hidden, *remove_prior(mean, deviation), examples.target, moments.psf_moments(examples.stamps.response)
+
+
+def _calibrator_loss(chain: Chain, _: Recipe, hidden: Tensor, e: Tensor, error: Tensor, *truth: Tensor) -> Tensor:
+    assert chain.shape.calibrator
+    with torch.autocast(e.device.type, enabled=False):
+        return calibration_loss(*chain.shape.calibrator(hidden, e, error), error, *truth)
+
+
+_SHAPE = ("trunk", "head", "psf_encoder.0", "psf_encoder.2")
+STAGES = {
+    "denoiser": Stage("deconvolver", ("denoiser",), lambda _, __, examples: (examples.blended,), _denoiser_loss),
+    "deconvolver": Stage(
+        "deconvolver", ("",), lambda _, __, examples: (examples.blended, *examples.stamps), _deconvolver_loss
     ),
-    "shape": Objective(_shape_inputs, _shape_loss),
+    "deblender": Stage("deblender", ("",), _deblender_inputs, _deblender_loss),
+    "autoencoder": Stage(
+        "shape",
+        ("psf_encoder.encoder", "psf_encoder.decoder"),
+        lambda _, __, examples: (examples.stamps.psf,),
+        _autoencoder_loss,
+    ),
+    "pretraining": Stage("shape", _SHAPE, _noiseless_inputs, _shape_loss),
+    "shape": Stage("shape", _SHAPE, _shape_inputs, _shape_loss),
+    "calibrator": Stage("shape", ("calibrator",), _calibrator_inputs, _calibrator_loss),
 }

@@ -4,7 +4,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from radshear.models import weight_files
 from radshear.models.chain import Chain
@@ -26,10 +26,27 @@ def save_network(chain: Chain, name: str, folder: Path, recipe: Recipe) -> None:
         "format_version": str(weight_files.FORMAT_VERSION),
         "radshear_version": version("radshear"),
         "architecture": chain.architecture.model_dump_json(),
-        "recipe": recipe.model_dump_json(exclude={"start", "architecture"}),
+        "recipe": recipe.model_dump_json(exclude={"start", "architecture", "denoiser_start", "catalogue", "stores"}),
     }
     with replacing(weight_files.file_of(folder, name)) as draft:
-        save_file({key: value.detach().cpu().contiguous() for key, value in state.items()}, draft, metadata)
+        draft.write_bytes(save({key: value.detach().cpu().contiguous().clone() for key, value in state.items()}, metadata))
+
+
+def start_denoiser(chain: Chain, source: str) -> None:
+    """Load DRUNet's weights from a .safetensors or .pth file, or fetch deepinv's own if `source` is "deepinv"."""
+    from deepinv.models import DRUNet
+
+    try:
+        if source == "deepinv":
+            state = DRUNet(1, 1, pretrained="download").state_dict()
+        else:
+            state = load_file(source) if source.endswith(".safetensors") else torch.load(source, "cpu")
+        chain.deconvolver.denoiser.load_state_dict(state)
+    except Exception as error:  # each reader has its own
+        raise WeightsError(
+            f"--denoiser-start {source} did not give a DRUNet of the sizes in [train.architecture] "
+            f"({' '.join(str(error).split())[:200]}). Give such a file; deepinv's needs --preset paper."
+        ) from None
 
 
 def start_from(chain: Chain, folder: Path) -> None:

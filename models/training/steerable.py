@@ -5,7 +5,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from radshear.models.shape import REGULAR, Fields, PlainLayers, ShapeNetwork
+from radshear.models.layers import REGULAR, Fields, PlainLayers
+from radshear.models.shape import ShapeNetwork
 from radshear.models.training.escnn_import import import_escnn
 
 
@@ -55,4 +56,6 @@ def export(network: ShapeNetwork) -> dict[str, Tensor]:
         if isinstance(module, Steerable):
             weight, bias = module.layer.expand_parameters()
             state |= {f"{name}.weight": weight.detach(), f"{name}.bias": bias.detach()}
+        elif type(module) in (nn.Linear, nn.ConvTranspose2d):
+            state |= module.state_dict(prefix=f"{name}.")
     return state

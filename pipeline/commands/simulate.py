@@ -56,9 +56,8 @@ def simulate(
     truth = draw_sky(settings, sky_rng)
 
     files = Simulated(folder / "pointing.ms", folder / "sources.fits", folder / "truth.fits")
-    inputs = [
-        path for path in (settings.catalogue, Path(settings.layout), Path(settings.beam)) if path and path.is_file()
-    ]
+    named = settings.catalogue, settings.shear_spectrum, Path(settings.layout), Path(settings.beam)
+    inputs = [path for path in named if path and path.is_file()]
     record = provenance(resolved, "simulate")
     identity = record | {"inputs": [folders.fingerprint(path) for path in inputs]}
     with (

@@ -6,14 +6,16 @@ from typing import Any
 
 from radshear.catalogues.errors import InputError
 from radshear.models import weight_files
-from radshear.models.architecture import FACET_SIZE
 from radshear.models.training import escnn_import
+from radshear.models.training.recipe import Schedule
 from radshear.pipeline import folders
 from radshear.pipeline.config import Config, resolve
 from radshear.pipeline.logs import logging_to
 from radshear.pipeline.simulation.layout import read_layout
 
 log = logging.getLogger(__name__)
+
+SECTIONS = ("preset", "train")
 
 
 def train(
@@ -23,18 +25,19 @@ def train(
 
     The same call goes on from the last checkpoint. `options` are the command line's.
     """
-    recipe, folder = resolve(config, ("train",), options).train, Path(out)
+    recipe, folder = resolve(config, SECTIONS, options).train, Path(out)
     if not escnn_import.is_installed():
         raise InputError(f"Training needs escnn. Install it with: {escnn_import.INSTALL_COMMAND}")
     for name in recipe.layouts:
         read_layout(name)
-    identity = recipe.model_dump(mode="json")
-    inputs = []
+    inputs = [path for path in (recipe.catalogue, *recipe.stores) if path]
     if recipe.start:
-        weight_files.read_architecture(recipe.start)
-        identity["start"] = weight_files.hashes(recipe.start)
-        inputs = [weight_files.file_of(recipe.start, name) for name in weight_files.NETWORKS]
-    outputs = [f"{name}.{kind}" for name in weight_files.NETWORKS for kind in ("safetensors", "checkpoint")]
+        sizes = weight_files.read_architecture(recipe.start).model_dump()
+        recipe = resolve(config, SECTIONS, options, {"train": {"architecture": sizes}}).train
+        inputs += [weight_files.file_of(recipe.start, name) for name in weight_files.NETWORKS]
+    identity = recipe.model_dump(mode="json") | {"start": recipe.start and weight_files.hashes(recipe.start)}
+    outputs = [f"{name}.safetensors" for name in weight_files.NETWORKS]
+    outputs += [f"{name}.checkpoint" for name, value in recipe if isinstance(value, Schedule)]
     bank_path = folder / "bank.safetensors"
     with (
         folders.claim(folder, "train", identity, [*outputs, bank_path.name, "train.log"], inputs, overwrite),
@@ -46,8 +49,8 @@ def train(
         from radshear.pipeline.simulation.bank import build_bank
 
         if not bank_path.exists():
-            log.info("Building a bank of %d observations", recipe.observations)
-            build_bank(list(recipe.layouts), recipe.observations, FACET_SIZE, recipe.seed).save(bank_path)
+            log.info("Building the bank")
+            build_bank(recipe).save(bank_path)
         log.info("Training on %s", best_device())
         train_chain(Bank.load(bank_path, str(best_device())), recipe, folder)
         log.info("Use the weights with: radshear run --weights %s", folder)

@@ -4,10 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
-from astropy.table import Table, vstack
+from astropy.table import Table
 
-from radshear.catalogues import sphere
-from radshear.catalogues.sphere import ARCSEC, Direction
+from radshear.catalogues.sphere import Direction
 from radshear.pipeline.imaging.operator import Tile, beam
 from radshear.pipeline.imaging.psf import choose_pixel
 from radshear.pipeline.imaging.weights import Weighting
@@ -15,8 +14,6 @@ from radshear.pipeline.sky import render, sersic
 from radshear.pipeline.sky.predict import plan_prediction, predict_part
 from radshear.pipeline.sky.sources import X, Y, blank_sources, to_profiles
 from radshear.pipeline.visibilities import Coverage
-
-CORE_SHARE = 0.1
 
 
 @cache
@@ -37,23 +34,6 @@ def as_sources(truth: Table) -> np.ndarray:
     sources["flux"], sources["hlr"], sources["index"] = truth["flux"], truth["hlr"], truth["sersic_index"]
     sources["e"] = truth["e1"] + 1j * truth["e2"]
     return sources
-
-
-def with_lobes(truth: Table) -> Table:
-    """The table with each row whose `lobe_offset` is not zero made a core and two lobes along its major axis."""
-    hosts = truth[truth["lobe_offset"] > 0]
-    parts = [truth.copy()]
-    parts[0]["flux"][truth["lobe_offset"] > 0] *= CORE_SHARE
-    reach = np.asarray(hosts["lobe_offset"] * ARCSEC * np.exp(0.5j * np.arctan2(hosts["e2"], hosts["e1"])))
-    east, north, towards = np.moveaxis(sphere.axes(hosts["ra"], hosts["dec"]), 1, 0)
-    for side, share in ((1, 0.55), (-1, 0.45)):
-        lobes = hosts.copy()
-        place = towards + side * (reach.imag[:, None] * north - reach.real[:, None] * east)
-        lobes["ra"], lobes["dec"] = sphere.from_vectors(place)
-        lobes["flux"] *= share * (1 - CORE_SHARE)
-        lobes["sersic_index"] = 0.5
-        parts.append(lobes)
-    return vstack(parts)
 
 
 def observe(sources: np.ndarray, coverage: Coverage, threads: int = 1) -> np.ndarray:

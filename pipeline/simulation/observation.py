@@ -7,7 +7,7 @@ from radshear.catalogues import ellipticity, sphere
 from radshear.catalogues.populations import draw_population
 from radshear.catalogues.truth import read_galaxies
 from radshear.pipeline.imaging.primary_beam import PrimaryBeam
-from radshear.pipeline.simulation import galaxies
+from radshear.pipeline.simulation import galaxies, lensing, morphology
 from radshear.pipeline.simulation.settings import Simulation
 from radshear.pipeline.simulation.track import Track
 from radshear.pipeline.visibilities import EARTH_RATE, SPEED_OF_LIGHT, Coverage
@@ -19,15 +19,29 @@ def draw_sky(settings: Simulation, rng: np.random.Generator) -> Table:
     truth = (
         read_galaxies(settings.catalogue, *area) if settings.catalogue else draw_population(settings.population, *area)
     )
-    e = ellipticity.sheared(np.asarray(truth["e1"] + 1j * truth["e2"]), complex(*settings.shear))
-    truth["e1"], truth["e2"] = e.real, e.imag
-    truth["g1"], truth["g2"] = (np.full(len(truth), part) for part in settings.shear)
     truth["hlr"] *= settings.size_scale
     index = settings.spectral_index + settings.spectral_scatter * rng.standard_normal(len(truth))
     offset = truth["hlr"] * rng.uniform(3, 6, len(truth)) * (rng.random(len(truth)) < settings.lobed)
     truth.setdefault("spectral_index", index)
     truth.setdefault("lobe_offset", offset)
+    chance, amount = rng.random((2, 2, len(truth)))
+    truth.setdefault("clump_share", (chance[0] < settings.clumpy) * (0.1 + 0.4 * amount[0]))
+    truth.setdefault("nucleus_share", (chance[1] < settings.nucleated) * (0.05 + 0.25 * amount[1]))
+    _cluster(truth, settings.clustered, rng)
+
+    g, truth["kappa"] = lensing.shear_field(settings, np.asarray(truth["ra"]), np.asarray(truth["dec"]))
+    e = ellipticity.sheared(np.asarray(truth["e1"] + 1j * truth["e2"]), g)
+    truth["e1"], truth["e2"], truth["g1"], truth["g2"] = e.real, e.imag, g.real, g.imag
     return truth
+
+
+def _cluster(truth: Table, share: float, rng: np.random.Generator) -> None:
+    """Move a share of the galaxies beside others, so that their excess falls as the separation to the power -0.8."""
+    moved = np.flatnonzero(rng.random(len(truth)) < share)
+    if 0 < len(moved) < len(truth):
+        hosts = truth[rng.choice(np.setdiff1d(np.arange(len(truth)), moved), len(moved))]
+        distance, angle = 30 * rng.random(len(moved)) ** (1 / 1.2), rng.uniform(0, 2 * np.pi, len(moved))
+        truth["ra"][moved], truth["dec"][moved] = morphology.displaced(hosts, distance * np.exp(1j * angle))
 
 
 def correlate(
@@ -41,7 +55,7 @@ def correlate(
     threads: int,
 ) -> np.ndarray:
     """Stokes I, (row, channel) complex64 in Jy. Each channel has its own spectrum and beam, without expansion."""
-    components, centre, rows = galaxies.with_lobes(truth), (settings.ra, settings.dec), len(track.uvw)
+    components, centre, rows = morphology.components(truth, settings.seed), (settings.ra, settings.dec), len(track.uvw)
     sources = galaxies.as_sources(components)
     east, north, _ = sphere.to_plane(sources["ra"], sources["dec"], centre)
     data = np.empty((rows, settings.channels), np.complex64)
