@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from radshear.cluster.errors import ClusterError
-from radshear.cluster.scheduler import key_files
+from radshear.cluster.scheduler import ALLOCATOR, key_files
 from radshear.cluster.settings import ClusterSettings, Pool
 
 
@@ -61,6 +61,7 @@ def job_script(settings: ClusterSettings, kind: str, name: str, scheduler: str, 
     }
     checks = [f"{python} -m radshear.cluster.gpus || exit 1"] * (kind == "GPU" and not settings.gpu_stand_in)
     exports = "export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 NUMBA_NUM_THREADS=1"
+    exports += "".join(f" {name}={value}" for name, value in ALLOCATOR.items())
     exports += " CUDA_VISIBLE_DEVICES=" * (kind == "CPU")
     output = str(log_file(folder, name)).replace("%", "%%")
     return _job_class()(

@@ -10,6 +10,8 @@ from distributed import Scheduler, Security, SpecCluster
 
 from radshear.cluster.errors import ClusterError
 
+ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 2**29, "MALLOC_MMAP_MAX_": 0, "MALLOC_ARENA_MAX": 1}
+"""Dask's default hands freed arrays straight back to the system, and each new one then faults its pages in."""
 DASK_SETTINGS = {
     # casacore's open tables do not survive a fork.
     "distributed.worker.multiprocessing-method": "spawn",
@@ -18,9 +20,7 @@ DASK_SETTINGS = {
     "distributed.worker.profile.enabled": False,
     # Jobs are pre-empted and time out under tasks that are blameless.
     "distributed.scheduler.allowed-failures": 8,
-    # Dask's default hands freed arrays straight back to the system, and each new one then faults its pages in.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+    **{f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in ALLOCATOR.items()},
 }
 
 

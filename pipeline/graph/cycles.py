@@ -27,6 +27,8 @@ PEELS, BRIGHT_REGIONS = 8, 64
 """The most rounds of peeling, and the most regions that it follows."""
 PREDICTORS = 8
 """Tasks that share a prediction. It is fixed, so that results do not depend on the number of workers."""
+CYCLES_SHARE = 0.5
+"""Of a pointing's work, for the progress bar."""
 CONVERGED, DIVERGED = 0.99, 1.02
 """Ratios of a cycle's noise to the last one's."""
 
@@ -74,7 +76,7 @@ class Cycles:
         outside = [region for region in self.bright if not any(_within(region, other) for other in self.layout.regions)]
         for cycle in range(1, sky.cycles + 1):
             yield from self._step(f"cycle {cycle}", self.layout.regions + outside, replace(rules, pixels=cycle > 1))
-            self.tasks.progress(0.75 * (1 - 0.7**cycle))
+            self.tasks.progress(CYCLES_SHARE * (1 - 0.7**cycle))
             step = len(self.noises) - 1
             ratio = self.noises[step].reached / self.noises[self.best].reached
             if cycle > 1 and not ratio < DIVERGED:

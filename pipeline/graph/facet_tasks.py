@@ -56,6 +56,11 @@ def plan_facets(
     """
     sky, pixels = space.load_sky(f"sky-{chosen.model}")
     if chosen.model:
+        for number in range(len(layout.regions)):
+            places, values = space.load(f"blendedness-{chosen.model}-{number}")
+            sky["blendedness"][places.astype(int)] = values
+        # The fit's error does not know that its neighbours are uncertain.
+        sky["e_err"] /= 1 - np.nan_to_num(sky["blendedness"]).clip(0, 0.8)
         plane = Tile(space.centre, (0, 0), layout.fit_pixel)
         sky["flags"] = verdicts.flag_sources(sky, pixels, plane, layout.area, config.sky.position_error)
     if chosen.diverged:

@@ -10,7 +10,7 @@ from radshear.pipeline.graph.workspace import TYPICAL, Workspace
 from radshear.pipeline.imaging import field, operator
 from radshear.pipeline.imaging.field import Box, Region
 from radshear.pipeline.imaging.operator import Tile
-from radshear.pipeline.sky import bright, sersic, smearing
+from radshear.pipeline.sky import bright, render, sersic, smearing
 from radshear.pipeline.sky.beam import Beam
 from radshear.pipeline.sky.pixels import leftover_mask, solve_pixels
 from radshear.pipeline.sky.refine import Rules, refine
@@ -90,8 +90,7 @@ def fit_region(space: Workspace, layout: Layout, step: Step, number: int, tile: 
     """Image one region and improve its model. Sources in its margin are fitted too, but are not kept."""
     sky, _ = space.load_sky(f"sky-{step.start}")
     boxes, rules = step.boxes, step.rules
-    x, y = tile.to_pixels(sky["ra"], sky["dec"])
-    known = sky[(x >= 0) & (x < tile.shape[1]) & (y >= 0) & (y < tile.shape[0])]
+    known = sky[_within(sky, tile)]
     slope = float(np.median(known["slope"])) if len(known) else 0
     scene = _scene(space, layout, step.start, tile, slope)
     fitted, indices = refine(scene, known, tile, rules)
@@ -114,3 +113,17 @@ def fit_region(space: Workspace, layout: Layout, step: Step, number: int, tile: 
         found = [Pixels(tile, y * tile.shape[1] + x, flux[y, x])] if len(x) else []
     space.save(f"errors-{step.number}-{number}", error_power(scene, indices[own]))
     space.save_sky(f"region-{step.number}-{number}", fitted[own], found)
+
+
+def blend_region(space: Workspace, step: int, number: int, region: Region) -> None:
+    """Store the places in a step's model of a region's sources, and their blendedness."""
+    sky, _ = space.load_sky(f"sky-{step}")
+    near = _within(sky, region.tile)
+    own = field.owners([region.box], sky["ra"][near], sky["dec"][near], space.centre) == 0
+    values = render.blendedness(to_profiles(sky[near], region.tile), region.tile.shape, sersic.table())
+    space.save(f"blendedness-{step}-{number}", np.array([near[own], values[own]]))
+
+
+def _within(sky: np.ndarray, tile: Tile) -> np.ndarray:
+    x, y = tile.to_pixels(sky["ra"], sky["dec"])
+    return np.flatnonzero((x >= 0) & (x < tile.shape[1]) & (y >= 0) & (y < tile.shape[0]))

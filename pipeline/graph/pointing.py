@@ -9,8 +9,8 @@ import numpy as np
 from radshear.catalogues.sphere import ARCSEC
 from radshear.cluster.driver import Plan
 from radshear.pipeline.config import Until
-from radshear.pipeline.graph import catalogue_tasks, facet_tasks, network_tasks, read_tasks
-from radshear.pipeline.graph.cycles import Cycles
+from radshear.pipeline.graph import catalogue_tasks, facet_tasks, fit_tasks, network_tasks, read_tasks
+from radshear.pipeline.graph.cycles import CYCLES_SHARE, Cycles
 from radshear.pipeline.graph.facet_tasks import Pass
 from radshear.pipeline.graph.job import Job
 from radshear.pipeline.graph.tasks import Tasks
@@ -67,6 +67,11 @@ def plan_pointing(tasks: Tasks, job: Job, pointing: Pointing, until: Until) -> P
         "diverged": cycles.diverged is not None,
     }
 
+    if cycles.best:
+        yield [
+            tasks.submit("blend", f"{cycles.best}-{number}", fit_tasks.blend_region, cycles.best, number, region)
+            for number, region in enumerate(layout.regions)
+        ]
     store = None if job.sources else pointing.number * IDS_A_POINTING, job.stamp_size, job.provenance | summary
     (batches,) = yield [tasks.submit("tile", chosen.name, facet_tasks.plan_facets, layout, chosen, config, *store)]
     counts = [count for batch in batches for count in batch.counts]
@@ -78,7 +83,7 @@ def plan_pointing(tasks: Tasks, job: Job, pointing: Pointing, until: Until) -> P
         if until in ("stamps", "shapes"):
             networks = job.weights, str(job.provenance["weights"]), config.networks.batch_size
             part = tasks.submit("networks", unit, network_tasks.measure, batch, *networks, part, gpu=True)
-        tasks.count(part, sum(batch.counts), (1 - (0 if until == "dirty" else 0.75)) / len(batches))
+        tasks.count(part, sum(batch.counts), (1 - (0 if until == "dirty" else CYCLES_SHARE)) / len(batches))
         parts.append(part)
     yield [tasks.submit("catalogue", until, catalogue_tasks.gather, layout, chosen, batches, until, *parts)]
     if until != "dirty":

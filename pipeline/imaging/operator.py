@@ -2,7 +2,8 @@
 
 The baselines are turned to the tile's centre and the phases shifted there. For a tile the size
 of a facet the remaining w-term vanishes, and this is the paper's Eqs. 15 and 16 without their
-first-order approximation. Larger tiles are w-gridded.
+first-order approximation. Larger tiles are imaged by `gridder`, or by
+ducc0's w-gridder where their w-term is too wide for it.
 """
 
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import numpy as np
 
 from radshear.catalogues import sphere
 from radshear.catalogues.sphere import Direction
+from radshear.pipeline.imaging import gridder
 from radshear.pipeline.visibilities import SPEED_OF_LIGHT
 
 SINGLE_PRECISION_LIMIT = 2e-5
@@ -68,8 +70,11 @@ def image(uvw: np.ndarray, data: np.ndarray, centre: Direction, tile: Tile, accu
 
     Returns (ny, nx) float32, in Jy/beam if the weights sum to one.
     """
+    offset = sphere.to_plane(*tile.centre, centre) - (0, 0, 1)
+    result = gridder.image(uvw, data, _axes(centre, tile), -offset, tile.shape, tile.pixel, accuracy)
+    if result is not None:
+        return result
     shifted = (data * fringe(uvw, centre, tile.centre).conj()).astype(np.complex64, copy=False)
-    uvw, shifted = _averaged(uvw, shifted, tile, accuracy)
     return ducc0.wgridder.vis2dirty(
         vis=shifted[:, None], npix_x=tile.shape[0], npix_y=tile.shape[1], **_geometry(uvw, centre, tile, accuracy)
     )
@@ -83,29 +88,15 @@ def predict(uvw: np.ndarray, sky: np.ndarray, centre: Direction, tile: Tile, acc
 
 def beam(uvw: np.ndarray, weight: np.ndarray, centre: Direction, tile: Tile) -> np.ndarray:
     """Σ weight·cos(phase) about the tile's centre, (ny, nx) float32: the PSF, for imaging weights."""
-    uvw, weight = _averaged(uvw, weight, tile, 1e-4)
-    geometry = _geometry(uvw, centre, tile, 1e-4) | {"do_wgridding": False}
-    return ducc0.wgridder.vis2dirty(
-        vis=weight.astype(np.complex64)[:, None], npix_x=tile.shape[0], npix_y=tile.shape[1], **geometry
-    )
+    flat = _axes(centre, tile) * np.array([[1], [1], [0]])
+    result = gridder.image(uvw, weight, flat, np.zeros(3), tile.shape, tile.pixel, gridder.BEST_ACCURACY)
+    assert result is not None
+    return result
 
 
-def _averaged(uvw: np.ndarray, values: np.ndarray, tile: Tile, accuracy: float) -> tuple[np.ndarray, np.ndarray]:
-    """Sum each run of samples, such as a short baseline's channels, that the tile cannot tell apart.
-
-    `values` are already shifted to the tile's centre. Within a run the phase at the tile's corner has an rms
-    of a few times `accuracy`, which moves the noise by as much and the signal by far less.
-    """
-    cell = 2 * accuracy / (np.hypot(*tile.shape) / 2 * tile.pixel)
-
-    def starts(part: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(np.diff(np.floor(part / cell), axis=0, prepend=np.nan).any(axis=1))
-
-    trial = uvw[: max(len(uvw) // 100, 1000)]
-    if len(starts(trial)) > 0.7 * len(trial):
-        return uvw, values
-    first = starts(uvw)
-    return np.add.reduceat(uvw, first) / np.diff(first, append=len(uvw))[:, None], np.add.reduceat(values, first)
+def _axes(centre: Direction, tile: Tile) -> np.ndarray:
+    """The rows that take a baseline to the signs and axes of `gridder.image`."""
+    return turn(np.eye(3), centre, tile.centre).T * np.array([[1], [-1], [1]])
 
 
 def _geometry(uvw: np.ndarray, centre: Direction, tile: Tile, accuracy: float) -> dict[str, Any]:

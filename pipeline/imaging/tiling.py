@@ -12,8 +12,8 @@ LARGEST_TILE = 4096
 """Pixels along a side."""
 LARGEST_SPREAD = 6e-3
 """Radians between a tile's farthest sources. They share a PSF, which changes by about half this fraction."""
-FACET_COST, TILE_COST, PIXEL_COST = 250.0, 600.0, 65.0
-"""Relative costs of a sample in a lone facet, of a sample in a w-gridded tile, and of a tile's pixel."""
+FACET_COST, TILE_COST, PIXEL_COST = 125.0, 150.0, 18.0
+"""Relative costs of a sample in a lone facet, of a sample in a larger tile, and of a tile's pixel."""
 
 
 @dataclass(frozen=True)

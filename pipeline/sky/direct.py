@@ -1,17 +1,15 @@
 """Visibilities of Sérsic profiles by a direct sum, in short loops that the compiler vectorises."""
 
-import numba
 import numpy as np
 
 from radshear.catalogues import sphere
 from radshear.catalogues.sphere import ARCSEC
 from radshear.pipeline.imaging.response import smear_vectors
+from radshear.pipeline.kernels import F32, kernel, sine_over_angle, turned
 from radshear.pipeline.sky.sersic import COLUMNS, KNEE, row_of
 from radshear.pipeline.visibilities import Coverage
 
 BLOCK = 16_384
-F32 = np.float32
-kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 def direct_sum(sources: np.ndarray, coverage: Coverage, table: np.ndarray) -> np.ndarray:
@@ -68,10 +66,9 @@ def _accumulate(
                 phase = u[i] * east + v[i] * north + w[i] * up
                 scratch[i] = phase - np.rint(phase)
             for i in range(len(u)):
-                x = F32(np.pi) * scratch[i]
-                sine, cosine = x * _sine_over_angle(x * x), _cosine(x * x)
-                real[i] += amplitude[i] * (cosine * cosine - sine * sine)
-                imag[i] += amplitude[i] * F32(2) * sine * cosine
+                cosine, sine = turned(scratch[i])
+                real[i] += amplitude[i] * cosine
+                imag[i] += amplitude[i] * sine
 
 
 @kernel
@@ -128,17 +125,4 @@ def _apply_sinc(uvw: np.ndarray, vector: np.ndarray, width: np.ndarray, amplitud
         whole = np.rint(turns)
         x = F32(np.pi) * (turns - whole)
         sign = F32(1) - F32(4) * (F32(0.5) * whole - np.floor(F32(0.5) * whole))
-        amplitude[i] *= sign * _sine_over_angle(x * x) * (turns - whole) / turns
-
-
-@kernel
-def _sine_over_angle(q: np.float32) -> np.float32:
-    """Of √q up to π/2, by Taylor series: a library call would not vectorise."""
-    tail = F32(1 / 120) + q * (F32(-1 / 5040) + q * (F32(1 / 362_880) + q * F32(-1 / 39_916_800)))
-    return F32(1) + q * (F32(-1 / 6) + q * tail)
-
-
-@kernel
-def _cosine(q: np.float32) -> np.float32:
-    tail = F32(-1 / 720) + q * (F32(1 / 40_320) + q * (F32(-1 / 3_628_800) + q * F32(1 / 479_001_600)))
-    return F32(1) + q * (F32(-1 / 2) + q * (F32(1 / 24) + q * tail))
+        amplitude[i] *= sign * sine_over_angle(x * x) * (turns - whole) / turns

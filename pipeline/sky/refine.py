@@ -8,7 +8,7 @@ from scipy import spatial
 from radshear.catalogues import ellipticity
 from radshear.catalogues.sphere import ARCSEC
 from radshear.pipeline.imaging.operator import Tile
-from radshear.pipeline.sky import likelihood, render
+from radshear.pipeline.sky import likelihood
 from radshear.pipeline.sky.scene import PRIOR, PRIOR_WIDTH, Scene
 from radshear.pipeline.sky.search import find_peaks, surcharge
 from radshear.pipeline.sky.sources import (
@@ -138,8 +138,6 @@ def _measured(sources: np.ndarray, scene: Scene, indices: np.ndarray, tile: Tile
     result["free_e"] = ellipticity.to_local_axes(e, result["ra"], result["dec"], tile.centre)
     result["flux_err"], result["hlr_err"] = errors[:, FLUX], errors[:, LOG_RADIUS] * result["hlr"]
     result["snr"] = scene.snr[indices]
-    result["blendedness"] = render.blendedness(profiles, tile.shape, scene.table)
-    # The Fisher matrix knows neither that a faint source's likelihood has wide tails nor that neighbours are uncertain.
-    tails = np.hypot(1, FAINT / np.maximum(result["snr"], 1))
-    result["e_err"] *= tails / (1 - np.nan_to_num(result["blendedness"]).clip(0, 0.8))
+    # The Fisher matrix does not know that a faint source's likelihood has wide tails.
+    result["e_err"] *= np.hypot(1, FAINT / np.maximum(result["snr"], 1))
     return result

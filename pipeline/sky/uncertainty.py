@@ -11,7 +11,7 @@ from radshear.pipeline.sky import likelihood
 from radshear.pipeline.sky.scene import Scene
 from radshear.pipeline.sky.sources import FLUX, LOG_RADIUS
 
-SIZE, SAMPLE = 64, 400
+SIZE, SAMPLE = 64, 150
 MARGINAL = 8.0
 """The signal-to-noise ratio at which a fit's errors are twice its Fisher matrix's in variance. Faint sources
 are found where the noise is high, and their likelihoods are not Gaussian. It was set on simulations."""
