@@ -14,7 +14,13 @@ from radshear.catalogues.flags import MEANINGS, Flag
 from radshear.catalogues.sources import SourceList
 from radshear.catalogues.tables import as_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+DERIVED = {"snr": None, "flux": "Jy", "hlr": "arcsec"}
+"""The columns on which a selection can be made, since their response to shear is stored."""
+RESPONSES = {
+    **dict.fromkeys(("weight", "r11", "r22", "dweight_dg1", "dweight_dg2")),
+    **{f"d{kind}{name}_dg{axis}": unit for name, unit in DERIVED.items() for kind in ("", "cov_") for axis in (1, 2)},
+}
 UNITS = {
     **dict.fromkeys(("ra", "dec"), "deg"),
     **dict.fromkeys(("e1", "e2", "e_err", "fit_e1", "fit_e2", "fit_e_err")),
@@ -23,7 +29,7 @@ UNITS = {
     "hlr": "arcsec",
     **dict.fromkeys(("sersic_index", "spectral_index", "spectral_index_err", "snr", "blendedness", "psf_e1", "psf_e2")),
     "psf_fwhm": "arcsec",
-    **dict.fromkeys(("weight", "r11", "r22")),
+    **RESPONSES,
 }
 """The measured columns, in order."""
 ROW = np.dtype([("row", "i8"), *((name, "f8") for name in UNITS), ("flags", "i4")])

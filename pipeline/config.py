@@ -82,6 +82,7 @@ class Sky(Section):
     threshold: float = Field(4.0, ge=3.5, description="Signal-to-noise ratio above which a peak is subtracted.")
     catalogue_threshold: float = Field(7.0, ge=3.5, description="The same for the catalogue, when there is no list.")
     position_error: float = Field(0.5, ge=0, le=60, description="Arcseconds by which listed positions may be off.")
+    response: bool = Field(True, description="Measure weights and the response to shear, which `radshear shear` needs.")
 
 
 class Networks(Section):

@@ -34,6 +34,8 @@ def gather(space: Workspace, layout: Layout, chosen: Pass, batches: list[Batch],
         shapes = np.concatenate([space.load(f"shapes-{batch.first_row}") for batch in batches])
         rows["e1"], rows["e2"], rows["e_err"] = (shapes["e"] * local).real, (shapes["e"] * local).imag, shapes["e_err"]
         rows["flags"][~shapes["familiar"]] |= Flag.UNFAMILIAR_PSF
+        for column, values in zip(schema.RESPONSES, shapes["response"].T, strict=True):
+            rows[column] = values * next((rows[name] for name in schema.DERIVED if f"{name}_dg" in column), 1)
 
     failed = ~np.isfinite(rows["e1"] + rows["e2"] + rows["e_err"])
     rows["flags"][failed] |= Flag.NOT_MEASURED
@@ -42,6 +44,9 @@ def gather(space: Workspace, layout: Layout, chosen: Pass, batches: list[Batch],
     unknown = failed | (rows["flags"] & (Flag.UNFAMILIAR_PSF | Flag.UNRESOLVED) != 0)
     for column in ("e1", "e2", "e_err"):
         rows[column][unknown] = np.nan
+    rows["weight"][(rows["flags"] != 0) & (rows["weight"] > 0)] = 0
+    for column in list(schema.RESPONSES)[1:]:
+        rows[column][rows["weight"] == 0] = 0
     space.save(f"rows-{until}", rows)
 
 

@@ -154,7 +154,7 @@ class Cycles:
             blocks.append(submit("subtract", unit, model_tasks.subtract, layout, step, block, *parts))
         yield from self._weigh(blocks)
         spent = [f"vis-model-{step}-*", f"region-{step}-*", f"errors-{step}-*"]
-        spent += [f"vis-{name}-{old}-*" for name in ("data", "variance") for old in range(1, plan.start)]
+        spent += [f"vis-{name}-{old}-*" for name in ("data", "variance", "kept") for old in range(1, plan.start)]
         self.tasks.space.discard(*spent)
         noise = self.noises[step]
         self.laws.append(model.law)

@@ -124,7 +124,9 @@ def make_facets(space: Workspace, layout: Layout, chosen: Pass, batch: Batch) ->
         dirty, beams = np.zeros(tile.shape, np.float32), np.zeros((2, 2 * FACET_SIZE, 2 * FACET_SIZE), np.float32)
         for block, (residual, variance) in enumerate(space.residuals(layout.blocks, chosen.residual)):
             weight = space.load(f"vis-imaging-{chosen.name}-{block}")
-            dirty += operator.image(residual.uvw, residual.data * weight, space.centre, tile, accuracy)
+            # The other sources' fits took their share of whatever this galaxy's model missed.
+            restored = weight / space.load(f"vis-kept-{chosen.residual}-{block}")
+            dirty += operator.image(residual.uvw, residual.data * restored, space.centre, tile, accuracy)
             beams += psf_and_noise(residual, weight, variance, tile, float(np.median(members["slope"])), FACET_SIZE)
         psf, noise = beams
         store.array(space.store, "psf")[batch.first_tile + number] = psf

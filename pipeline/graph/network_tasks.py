@@ -1,21 +1,43 @@
 """The task that runs the networks on stored facets."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import fft
 
+from radshear.catalogues.ellipticity import to_local_axes
+from radshear.catalogues.schema import RESPONSES
 from radshear.pipeline.graph import store
-from radshear.pipeline.graph.facet_tasks import tiles_of
+from radshear.pipeline.graph.facet_tasks import Pass, tiles_of
+from radshear.pipeline.graph.layout import Layout
 from radshear.pipeline.graph.workspace import Workspace
+from radshear.pipeline.imaging import confusion
+from radshear.pipeline.imaging.operator import Tile
 from radshear.pipeline.imaging.tiling import Batch
+from radshear.pipeline.sky.sources import to_profiles
 
 if TYPE_CHECKING:
-    from radshear.models.chain import Chain
+    from torch import Tensor
 
-SHAPE = np.dtype([("e", "c16"), ("e_err", "f8"), ("familiar", "?")])
+    from radshear.models.chain import Chain
+    from radshear.models.facets import Instrument
+
+SHAPE = np.dtype([("e", "c16"), ("e_err", "f8"), ("familiar", "?"), ("response", "f8", len(RESPONSES))])
+
+
+@dataclass(frozen=True)
+class Networks:
+    """What the task runs."""
+
+    weights: Path
+    hashes: str
+    batch_size: int | None
+    lowest_snr: float | None
+    """Of a usable galaxy, or None to leave out the response."""
 
 
 @dataclass
@@ -24,6 +46,15 @@ class Loaded:
 
     chain: "Chain"
     batch_size: int
+
+    def map(self, work: Callable[..., "Sequence[Tensor]"], *columns: Any) -> "list[Tensor]":
+        """`work` on each batch of the columns' rows."""
+        from radshear.models.facets import in_batches
+
+        result, self.batch_size = in_batches(
+            lambda rows: work(*(column[rows] for column in columns)), len(columns[0]), self.batch_size
+        )
+        return result
 
 
 @lru_cache(maxsize=1)
@@ -38,24 +69,55 @@ def _load(weights: Path, hashes: str, batch_size: int | None) -> Loaded:
     return Loaded(chain, batch_size or best_batch_size(chain))
 
 
-def measure(space: Workspace, batch: Batch, weights: Path, hashes: str, batch_size: int | None, _: object) -> None:
-    """Deconvolve, deblend and measure a batch's facets."""
+def measure(space: Workspace, layout: Layout, chosen: Pass, batch: Batch, networks: Networks, _: object) -> None:
+    """Deconvolve, deblend and measure a batch's facets, and find each shape's response to shear."""
     import torch
 
-    from radshear.models.facets import Measured, measure_facets
+    from radshear.models.facets import Instrument, Measured
 
-    loaded, dirty = _load(weights, hashes, batch_size), store.array(space.store, "dirty")[batch.rows]
-    position = np.column_stack([store.array(space.store, name)[batch.rows] for name in ("source_x", "source_y")])
-    parts = []
-    for number, (_tile, rows) in enumerate(tiles_of(batch, np.arange(len(dirty))), batch.first_tile):
-        psf, noise = (torch.from_numpy(store.array(space.store, name)[number]) for name in ("psf", "noise"))
-        facets, places = torch.from_numpy(dirty[rows]), torch.from_numpy(position[rows]).float()
-        part, loaded.batch_size = measure_facets(loaded.chain, facets, places, psf, noise, loaded.batch_size)
-        parts.append(part)
-    result = Measured(*(torch.cat(column) for column in zip(*parts, strict=True)))
+    loaded = _load(networks.weights, networks.hashes, networks.batch_size)
+    dirty = torch.from_numpy(store.array(space.store, "dirty")[batch.rows])
+    places = np.column_stack([store.array(space.store, name)[batch.rows] for name in ("source_x", "source_y")])
+    position, targets = torch.from_numpy(places).float(), space.load(f"targets-{chosen.name}")[batch.rows]
+    shapes, parts = np.zeros(len(dirty), SHAPE), []
+    shapes["response"] = np.nan
+    for number, (tile, rows) in enumerate(tiles_of(batch, np.arange(len(dirty))), batch.first_tile):
+        beams = (torch.from_numpy(store.array(space.store, name)[number]) for name in ("psf", "noise"))
+        instrument = Instrument(loaded.chain, *beams)
+        columns = loaded.map(instrument.measure, dirty[rows], position[rows])
+        parts.append(part := Measured(*columns))
+        shapes["e"][rows] = torch.view_as_complex(part.e).numpy()
+        shapes["e_err"][rows], shapes["familiar"][rows] = part.e_err.numpy(), part.familiar.numpy()
+        if networks.lowest_snr:
+            shapes["response"][rows] = 0
+            rows = rows[(targets["flags"][rows] == 0) & part.familiar.numpy()]
+            if len(rows):
+                respond = _responder(space, layout, chosen, tile, instrument, networks.lowest_snr)
+                (values,) = loaded.map(respond, dirty[rows], position[rows], shapes["e"][rows], targets[rows])
+                shapes["response"][rows] = values.numpy()
     for name in ("reconstruction", "deblended", "residual"):
-        store.array(space.store, name)[batch.rows] = getattr(result, name).numpy()
-    shapes = np.zeros(len(dirty), SHAPE)
-    shapes["e"] = torch.view_as_complex(result.e).numpy()
-    shapes["e_err"], shapes["familiar"] = result.e_err.numpy(), result.familiar.numpy()
+        store.array(space.store, name)[batch.rows] = np.concatenate([getattr(part, name) for part in parts])
     space.save(f"shapes-{batch.first_row}", shapes)
+
+
+def _responder(
+    space: Workspace, layout: Layout, chosen: Pass, tile: Tile, instrument: "Instrument", lowest_snr: float
+) -> Callable[..., "list[Tensor]"]:
+    import torch
+
+    from radshear.pipeline.lensing.response import Responder
+
+    binning, grid = instrument.chain.architecture.binning, 2 * instrument.chain.architecture.stamp_size
+    plane = replace(tile, pixel=binning * tile.pixel)
+    sums = sum(space.load(f"confusion-{chosen.residual}-{block}") for block in range(layout.blocks))
+    slope = confusion.shear_slope(np.asarray(sums), np.hypot(fft.rfftfreq(grid), fft.fftfreq(grid)[:, None]) / plane.pixel)
+    responder = Responder(instrument, torch.from_numpy(slope).float(), lowest_snr)
+
+    def respond(dirty: "Tensor", position: "Tensor", e: np.ndarray, targets: np.ndarray) -> "list[Tensor]":
+        turn = to_local_axes(np.ones(len(targets)), targets["ra"], targets["dec"], tile.centre)
+        # A galaxy's own place seeds its probe, so neither the tiling nor the batch changes it.
+        seeds = np.rint(np.column_stack([targets["ra"] % 360, targets["dec"] + 90]) * 1e3).astype(int)
+        seen = instrument.whiten(dirty, position)
+        return [torch.from_numpy(responder.respond(seen, e, to_profiles(targets, plane), turn, seeds))]
+
+    return respond

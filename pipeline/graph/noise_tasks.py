@@ -11,7 +11,7 @@ from radshear.pipeline.graph.workspace import Workspace
 from radshear.pipeline.imaging import confusion
 from radshear.pipeline.imaging.operator import fringe
 from radshear.pipeline.reading.noise import unit_weight_noise
-from radshear.pipeline.sky.uncertainty import with_model_errors
+from radshear.pipeline.sky.uncertainty import share_kept
 
 Sums = list[list[float]]
 """A `confusion.tally`."""
@@ -71,10 +71,15 @@ def weigh(space: Workspace, layout: Layout, step: int, start: int, block: int, s
         unit / float(np.sqrt(residual.weight.mean(dtype=float))),
         float(weight.sum()),
     )
+    share = min(layout.coherent_width**2 / layout.area, 1) if layout.regions else 1
+    coherent = 1 + share * (grid.total(residual.weight) / residual.weight - 1)
+    radius, kept = residual.radius, np.ones(len(variance))
     if step:
-        share = min(layout.coherent_width**2 / layout.area, 1)
-        coherent = 1 + share * (grid.total(residual.weight) / residual.weight - 1)
         assumed, errors = space.load(f"vis-variance-{start}-{block}"), space.load(f"errors-{step}")
-        variance = with_model_errors(variance, assumed, coherent, residual.radius * layout.fit_pixel, errors)
+        kept = share_kept(assumed, coherent, radius * layout.fit_pixel, errors)
+    variance /= kept**2
+    space.save(f"vis-kept-{step}-{block}", kept.astype(np.float32))
     space.save(f"vis-variance-{step}-{block}", variance.astype(np.float32))
+    thermal = unit**2 / residual.weight
+    space.save(f"confusion-{step}-{block}", confusion.profile_sums(radius, ring, variance, thermal, coherent))
     return noise

@@ -16,6 +16,7 @@ from radshear.pipeline.graph.job import Job
 from radshear.pipeline.graph.tasks import Tasks
 from radshear.pipeline.imaging.field import Box
 from radshear.pipeline.reading.pointings import Pointing
+from radshear.pipeline.sky.verdicts import DETECTED
 
 log = logging.getLogger(__name__)
 
@@ -76,13 +77,16 @@ def plan_pointing(tasks: Tasks, job: Job, pointing: Pointing, until: Until) -> P
     (batches,) = yield [tasks.submit("tile", chosen.name, facet_tasks.plan_facets, layout, chosen, config, *store)]
     counts = [count for batch in batches for count in batch.counts]
     log.info(f"{tasks.name}: cutting {sum(counts)} facets from {len(counts)} tiles")
+    lowest_snr = DETECTED if job.sources else max(DETECTED, config.sky.catalogue_threshold)
+    networks = network_tasks.Networks(
+        job.weights, str(job.provenance["weights"]), config.networks.batch_size, lowest_snr if config.sky.response else None
+    )
     parts = []
     for batch in batches:
         unit = f"{chosen.name}-{batch.first_row}"
         part = tasks.submit("facets", unit, facet_tasks.make_facets, layout, chosen, batch)
         if until in ("stamps", "shapes"):
-            networks = job.weights, str(job.provenance["weights"]), config.networks.batch_size
-            part = tasks.submit("networks", unit, network_tasks.measure, batch, *networks, part, gpu=True)
+            part = tasks.submit("networks", unit, network_tasks.measure, layout, chosen, batch, networks, part, gpu=True)
         tasks.count(part, sum(batch.counts), (1 - (0 if until == "dirty" else CYCLES_SHARE)) / len(batches))
         parts.append(part)
     yield [tasks.submit("catalogue", until, catalogue_tasks.gather, layout, chosen, batches, until, *parts)]

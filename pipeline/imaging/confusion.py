@@ -87,3 +87,24 @@ def variance_of(uvw: np.ndarray, data: np.ndarray, weight: np.ndarray, width: fl
     """The effective variance of data that are all in memory."""
     grid, ring = cells(uvw, width), rings(uvw)
     return effective_variance(tally(data, weight, grid, ring), weight, grid, ring)
+
+
+def profile_sums(
+    radius: np.ndarray, ring: np.ndarray, variance: np.ndarray, thermal: np.ndarray, coherent: np.ndarray
+) -> np.ndarray:
+    """The sums, (6, RINGS), for `shear_slope`. `coherent` counts the samples that see the same sky as each."""
+    power = variance.astype(float) ** -2
+    sums = None, np.log(radius + 1e-9), variance - thermal, coherent, coherent * power, variance * power
+    return np.array([np.bincount(ring, values, RINGS) for values in sums])
+
+
+def shear_slope(sums: np.ndarray, radius: np.ndarray) -> np.ndarray:
+    """The share of the noise that is sky, times the log slope of that sky's power, at these baseline lengths.
+
+    A shear stretches that power and leaves the thermal noise alone. `sums` is the blocks' total of `profile_sums`.
+    """
+    count, log_radius, excess, coherent, weighted, total = sums[:, sums[0] >= SMALLEST_ANNULUS]
+    if len(count) < 3:
+        return np.zeros(radius.shape)
+    slope = np.gradient(excess / coherent, log_radius / count) * weighted / total
+    return np.interp(np.log(radius + 1e-9), log_radius / count, slope.clip(-3, 1))

@@ -70,11 +70,12 @@ def maximise(
     psf: np.ndarray,
     variance: float,
     table: np.ndarray,
+    tolerance: float,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The most probable profile, its Fisher matrix, and the fall in χ², by Levenberg-Marquardt.
 
     The prior is Gaussian with mean `prior` and inverse variances `precision`. The position stays
-    within `leash` pixels of the prior's.
+    within `leash` pixels of the prior's. The search ends when a step would gain less than `tolerance` in χ².
     """
     profile = start.copy()
     cost, gradient, fisher = normal_equations(profile, data, psf, variance, table)
@@ -93,7 +94,7 @@ def maximise(
             if profile[column] <= lowest[bound] if pull[column] < 0 else profile[column] >= highest[bound]:
                 matrix[column, column] *= 1e12
         step = np.linalg.solve(matrix, pull)
-        if (step * pull).sum() < 0.01:
+        if (step * pull).sum() < tolerance:
             break
         trial = profile + step / max(1.0, (np.abs(step) / _STEP_LIMITS).max())
         for bound, column in enumerate((LOG_RADIUS, LOG_INDEX)):

@@ -39,13 +39,10 @@ def error_power(scene: Scene, members: np.ndarray) -> np.ndarray:
     return total
 
 
-def with_model_errors(
-    variance: np.ndarray, assumed: np.ndarray, coherent: np.ndarray, frequency: np.ndarray, power: np.ndarray
-) -> np.ndarray:
-    """A residual's effective variance as the next fits will feel it.
+def share_kept(assumed: np.ndarray, coherent: np.ndarray, frequency: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """1 - h for each sample. A residual divided by it has the noise that one source's fit feels.
 
     `power` is the `error_power` of fits that `assumed` these variances. `coherent` counts the samples that see
     the same sky as each, and `frequency` is in cycles a pixel.
     """
-    share = coherent * np.interp(frequency, RADII, power, right=0) / assumed
-    return variance / (1 - np.minimum(share, 0.5)) ** 2
+    return 1 - np.minimum(coherent * np.interp(frequency, RADII, power, right=0) / assumed, 0.5)

@@ -1,0 +1,1 @@
+"""Lensing weights, and the response of each shape to shear."""

@@ -1,0 +1,78 @@
+"""How each galaxy's weighted shape answers to a shear of the whole sky, measured from its own facet.
+
+One pair of passes serves both components: each is sheared with its own random sign, so the other's effect averages away.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, fft
+
+from radshear.catalogues.schema import DERIVED, RESPONSES
+from radshear.models import orientation, shearing, stamps
+from radshear.models.facets import Instrument
+from radshear.models.stamps import Stamps
+from radshear.pipeline.lensing.refit import Fits, Refitter
+from radshear.pipeline.sky.sources import FLUX, LOG_RADIUS, X, Y
+
+
+class Responder:
+    """Measures the galaxies that share a PSF."""
+
+    def __init__(self, instrument: Instrument, confusion: Tensor, lowest_snr: float) -> None:
+        """`confusion` is as `shearing.Shearer` takes it. Weights vanish towards `lowest_snr`."""
+        self.instrument, device = instrument, instrument.device
+        self.shearer = shearing.Shearer(instrument.beams, confusion.to(device))
+        response = self.shearer.blank.response[0, 0]
+        self.size = size = len(response)
+        point = self.shearer.show(stamps.shift(response.new_full((1, 2), (size - 1) / 2), 2 * size)[None])[0, 0]
+        variance = float(stamps.window(size, device).square().mean()) ** -2
+        self.refitter = Refitter(response.cpu().numpy(), point.cpu().numpy(), variance, lowest_snr)
+
+    def respond(self, seen: Stamps, e: np.ndarray, shapes: np.ndarray, turn: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        """The columns `schema.RESPONSES`, as (galaxy, column), with those of `schema.DERIVED` relative to their values.
+
+        `e` is the networks' complex result and `shapes` the sky model's profiles, both on the stamps' axes.
+        `turn` takes an ellipticity from there to the galaxy's own axes. `seeds` has a row for each galaxy.
+        """
+        device, dimming = self.instrument.device, seen.dimming.cpu().numpy()
+        generators = [np.random.default_rng(seed) for seed in seeds]
+        g = shearing.STEP * np.array([rng.choice((-1, 1), 2) for rng in generators])
+        white = np.array([rng.standard_normal((1, 2 * self.size, 2 * self.size), np.float32) for rng in generators])
+        on_stamp = g @ (1, 1j) / turn
+
+        base = self.refitter.fit(seen.dirty[:, 0].cpu().numpy(), dimming, self.refitter.first_guess(shapes))
+        inputs = *self.refitter.spectra(base.profiles, on_stamp), _parts(on_stamp).astype(np.float32), white
+        order, passes = orientation.standard_order(seen.dirty), []
+        for dirty in self.shearer.pair(seen, *(torch.from_numpy(part).to(device) for part in inputs)):
+            fits = self.refitter.fit(dirty[:, 0].cpu().numpy(), dimming, base.profiles)
+            # A facet is centred on its fit, which the shear moves too.
+            back = torch.from_numpy((base.profiles - fits.profiles)[:, [X, Y]]).float().to(device)
+            moved = seen._replace(dirty=fft.irfft2(fft.rfft2(dirty) * stamps.shift(back, self.size)[:, None]))
+            shape, _ = self.instrument.shapes(moved, *self.instrument.chain.reconstruct(moved, order))
+            passes.append((fits, shape.cpu().numpy() @ (1, 1j)))
+        return _differences((base, e), passes, turn, g)
+
+
+def _parts(values: np.ndarray) -> np.ndarray:
+    return np.column_stack([values.real, values.imag])
+
+
+def _differences(
+    base: tuple[Fits, np.ndarray], passes: list[tuple[Fits, np.ndarray]], turn: np.ndarray, g: np.ndarray
+) -> np.ndarray:
+    def values(fits: Fits, e: np.ndarray) -> dict[str, np.ndarray]:
+        weight, radius = fits.weight[:, None], np.exp(fits.profiles[:, [LOG_RADIUS]])
+        measured = {"snr": fits.snr[:, None], "flux": fits.profiles[:, [FLUX]], "hlr": radius}
+        return measured | {"weight": weight, "weighted": weight * _parts(e * turn)}
+
+    before, plus, minus = values(*base), values(*passes[0]), values(*passes[1])
+    drift = {name: ((plus[name] + minus[name]) / 2 - value) / g for name, value in before.items()}
+    probed = {name: (plus[name] - minus[name]) / 2 for name in before}
+    with np.errstate(invalid="ignore", divide="ignore"):
+        columns = [before["weight"], drift["weighted"] / before["weight"], drift["weight"]]
+        for name in DERIVED:
+            covariance = probed[name] * probed["weighted"] / g / before["weight"]
+            columns += [drift[name] / before[name], covariance / before[name]]
+    result = np.column_stack(columns)
+    assert result.shape[1] == len(RESPONSES)
+    return np.where(np.isfinite(result).all(axis=1, keepdims=True), result, 0)
