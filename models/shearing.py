@@ -76,7 +76,7 @@ class Shearer:
         kx, ky = stamps.frequencies(white.shape[-1], g.device)
         g1, g2 = g.T[:, :, None, None, None]
         stretch = (g1 * (kx**2 - ky**2) + 2 * g2 * kx * ky) / (kx**2 + ky**2).clamp(min=1e-9)
-        noise = fft.rfft2(white) * (self.beams.noise.clamp(min=0).sqrt() / self.blank.unit / seen.dimming[:, None, None, None])
+        noise = fft.rfft2(white) * (self.beams.noise.sqrt() / self.blank.unit / seen.dimming[:, None, None, None])
         probe = fft.irfft2(self.blank.crop(noise))
         faint_sky = fft.irfft2(self.blank.crop(noise * (self.confusion * stretch / 2)))
         added = PROBE * probe - (self.change(probe, g) - faint_sky) / PROBE

@@ -35,11 +35,11 @@ class Examples(NamedTuple):
         return self.target[:, E1:]
 
 
-def sensitivity_of(beams: Beams) -> Tensor:
-    """Summed against a spectrum's squared modulus on the wide grid, it gives the squared signal-to-noise ratio."""
+def matched_filter(beams: Beams) -> Tensor:
+    """On the wide grid. Summed against the PSF's spectrum and a galaxy's squared, it gives its squared signal-to-noise."""
     grid = beams.psf.shape[1]
-    both_halves = torch.where(stamps.frequencies(grid, beams.psf.device)[0] > 0, 2.0, 1.0) / grid**2
-    return both_halves * beams.psf**2 / torch.maximum(beams.noise, 1e-6 * beams.noise.amax((1, 2), keepdim=True))
+    smooth = (beams.seen_psf / beams.seen_noise).repeat_interleave(2, 1).repeat_interleave(2, 2)[..., :-1]
+    return smooth * torch.where(stamps.frequencies(grid, smooth.device)[0] > 0, 2.0, 1.0) / grid**2
 
 
 class Scenes:
@@ -60,7 +60,8 @@ class Scenes:
         # Subtracting a neighbour leaves the error of its flux.
         snr = torch.where(found & ~crowded[:, None], 0.5 * self._normal(*found.shape), casts[:, 1:, FLUX])
 
-        sensitivity = sensitivity_of(seen)
+        matched = matched_filter(seen)
+        sensitivity = (matched * seen.psf).clamp(min=0)
 
         def at_snr(spectra: Tensor, snr: Tensor) -> Tensor:
             return spectra * (snr / (spectra.abs() ** 2 * sensitivity).sum((1, 2)).sqrt())[:, None, None]
@@ -75,7 +76,7 @@ class Scenes:
         misstated = torch.exp(0.04 * self._normal(count, 1, 1))
         noise = fft.rfft2(self._normal(count, grid, grid)) * seen.noise.sqrt() * misstated
         offset = self._centring(
-            at_snr(smooth, casts[:, 0, FLUX]), isolated + merged + noise / seen.psf.clamp(min=1e-12), sensitivity
+            at_snr(smooth, casts[:, 0, FLUX]), matched * (seen.psf * (isolated + merged) + noise), sensitivity
         )
         return self._examples(isolated, isolated + merged + apart, noise, offset, seen, casts[:, 0])
 
@@ -110,14 +111,13 @@ class Scenes:
         spectra = torch.stack([self.bank.psf[pick], self.bank.noise[pick]], dim=1) * tilt[:, None]
         beams = stamps.beams_of(fft.fftshift(fft.irfft2(spectra), dim=(-2, -1)), self.size)
         kind = torch.arange(count, device=self.device) % kinds
-        return Beams(*(part.clamp(min=0)[kind] for part in beams))
+        return Beams(*(part[kind] for part in beams))
 
-    def _centring(self, model: Tensor, sky: Tensor, sensitivity: Tensor) -> Tensor:
+    def _centring(self, model: Tensor, filtered: Tensor, sensitivity: Tensor) -> Tensor:
         """A position's error, (galaxy, 2): a fit's, which follows the noise, and now and then a careless one's."""
         k = 2 * math.pi * torch.stack(torch.broadcast_tensors(*stamps.frequencies(2 * self.size, self.device))).flatten(1)
-        weighted = model * sensitivity
-        pull = -(weighted * sky.imag).flatten(1) @ k.T
-        precision = (weighted * model).flatten(1) @ (k**2).T + (self.architecture.binning / LIST_ERROR) ** 2
+        pull = -(model * filtered.imag).flatten(1) @ k.T
+        precision = (model**2 * sensitivity).flatten(1) @ (k**2).T + (self.architecture.binning / LIST_ERROR) ** 2
         careless = torch.where(self._uniform(len(model), 1) < 0.2, 1.2, 0.15) / self.architecture.binning
         return (pull / precision).clamp(-self.size / 16, self.size / 16) + careless * self._normal(len(model), 2)
 

@@ -116,7 +116,7 @@ def _responder(
     def respond(dirty: "Tensor", position: "Tensor", e: np.ndarray, targets: np.ndarray) -> "list[Tensor]":
         turn = to_local_axes(np.ones(len(targets)), targets["ra"], targets["dec"], tile.centre)
         # A galaxy's own place seeds its probe, so neither the tiling nor the batch changes it.
-        seeds = np.rint(np.column_stack([targets["ra"] % 360, targets["dec"] + 90]) * 1e3).astype(int)
+        seeds = np.rint(np.column_stack([targets["ra"] % 360, targets["dec"] + 90]) * 1e6).astype(int)
         seen = instrument.whiten(dirty, position)
         return [torch.from_numpy(responder.respond(seen, e, to_profiles(targets, plane), turn, seeds))]
 

@@ -49,7 +49,7 @@ def bank_of(beams: list[Beams], stamp_size: int, casts: list[np.ndarray] | None 
     casts = casts or [np.zeros((0, patches.CAST, 7), np.float32)]
     images = torch.from_numpy(np.array(beams, np.float32))
     spectra = torch.fft.rfft2(torch.fft.ifftshift(images / images.amax((2, 3), keepdim=True), dim=(2, 3))).real
-    psf, noise = stamps.low_frequencies(spectra, 2 * stamp_size).clamp(min=0).unbind(1)
+    psf, noise = stamps.low_frequencies(spectra, 2 * stamp_size).unbind(1)
     return Bank(
         psf,
         noise,
