@@ -3,7 +3,7 @@
 from measuring import parser, radshear_run
 
 from radshear import pipeline
-from radshear.pipeline.report.scores import format_scores
+from radshear.pipeline.reporting.scores import format_scores
 
 
 def main() -> None:

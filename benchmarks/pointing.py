@@ -15,7 +15,7 @@ from radshear.pipeline.config import Input
 from radshear.pipeline.imaging.operator import fringe
 from radshear.pipeline.reading.measurement_set import read_visibilities
 from radshear.pipeline.reading.pointings import find_pointings
-from radshear.pipeline.report.scores import format_scores
+from radshear.pipeline.reporting.scores import format_scores
 from radshear.pipeline.visibilities import SPEED_OF_LIGHT
 
 

@@ -69,7 +69,11 @@ def work(part: str, population: str, count: int, weights: Path, seed: int) -> np
             else:
                 # Opposite noises cancel its first-order effect, as the turn cancels the shapes.
                 four = np.array(
-                    [bench.measure(stream.facets(galaxies, a * e) + b * noise, galaxies, None) for a in (1, -1) for b in (1, -1)]
+                    [
+                        bench.measure(stream.facets(galaxies, a * e) + b * noise, galaxies, None)
+                        for a in (1, -1)
+                        for b in (1, -1)
+                    ]
                 )
                 sums = np.column_stack([(four[..., :1] * four[..., 1:]).mean(0), four[..., 1:].mean(0) * bright])
                 results.append(np.stack([sums, np.column_stack([four[..., 0].mean(0), bright]).repeat(2, 1)], axis=1))

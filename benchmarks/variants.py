@@ -44,7 +44,9 @@ def train_variant(variant: str, bank: Bank, seconds: float, folder: Path) -> Non
     scale = 8 if bank.psf.is_cuda else 1
     if variant in DEBLENDERS:
         name, changes = "deblender", {"deblender": variant}
-        schedule = Schedule(blocks=1, block_size=256 * scale**2, passes=2, batch_size=16 * scale, learning_rate=1.5e-3, crowded_share=1)
+        schedule = Schedule(
+            blocks=1, block_size=256 * scale**2, passes=2, batch_size=16 * scale, learning_rate=1.5e-3, crowded_share=1
+        )
     else:
         name, changes = "shape", ABLATIONS[variant]
         schedule = Schedule(blocks=1, block_size=512 * scale**2, passes=4, batch_size=64 * scale, learning_rate=4e-3)

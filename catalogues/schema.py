@@ -15,10 +15,10 @@ from radshear.catalogues.sources import SourceList
 from radshear.catalogues.tables import as_text
 
 FORMAT_VERSION = 2
-DERIVED = {"snr": None, "flux": "Jy", "hlr": "arcsec"}
+DERIVED = {"weight": None, "snr": None, "flux": "Jy", "hlr": "arcsec"}
 """The columns on which a selection can be made, since their response to shear is stored."""
 RESPONSES = {
-    **dict.fromkeys(("weight", "r11", "r22", "dweight_dg1", "dweight_dg2")),
+    **dict.fromkeys(("weight", "r11", "r22")),
     **{f"d{kind}{name}_dg{axis}": unit for name, unit in DERIVED.items() for kind in ("", "cov_") for axis in (1, 2)},
 }
 UNITS = {
@@ -66,7 +66,7 @@ def assemble(rows: np.ndarray, pointings: np.ndarray, sources: SourceList | None
 
 
 def write_table(table: Table, path: Path, provenance: dict[str, Any]) -> None:
-    """Write FITS. The header holds the format, the flags' names and, as JSON, each entry of `provenance`."""
+    """Write FITS. The header holds the flags' names and the `provenance_header`."""
     encoded = Table(table, copy=False, meta={})
     for column in table.itercols():
         if column.dtype.kind in "UO":
@@ -75,14 +75,19 @@ def write_table(table: Table, path: Path, provenance: dict[str, Any]) -> None:
     with warnings.catch_warnings(action="ignore"):  # of the list's own units and column names
         extension = fits.table_to_hdu(encoded, character_as_bytes=True)
         header = extension.header
-        header["FORMAT"] = FORMAT_VERSION, "radshear table format"
-        header["VERSION"] = provenance["radshear_version"], "radshear version"
-        header["RADESYS"] = "ICRS"
-        header["ELLIP"] = "(a-b)/(a+b)", "x west, y north at each galaxy"
+        header.extend(provenance_header(provenance))
         for flag, meaning in MEANINGS.items() if "flags" in table.colnames else ():
             header[f"FLAG{flag.bit_length() - 1}"] = flag.name, meaning
-        for key in sorted(provenance.keys() - {"radshear_version"}):
-            header[key[:8]] = (
-                json.dumps(provenance[key], sort_keys=True).replace("'", r"\u0027").replace("&", r"\u0026")
-            )
         extension.writeto(path)
+
+
+def provenance_header(provenance: dict[str, Any]) -> fits.Header:
+    """The format, the conventions and, as JSON, each entry of `provenance`."""
+    header = fits.Header()
+    header["FORMAT"] = FORMAT_VERSION, "radshear table format"
+    header["VERSION"] = provenance["radshear_version"], "radshear version"
+    header["RADESYS"] = "ICRS"
+    header["ELLIP"] = "(a-b)/(a+b)", "x west, y north at each galaxy"
+    for key in sorted(provenance.keys() - {"radshear_version"}):
+        header[key[:8]] = json.dumps(provenance[key], sort_keys=True).replace("'", r"\u0027").replace("&", r"\u0026")
+    return header

@@ -16,7 +16,9 @@ class Calibrator(nn.Module):
         super().__init__()
         own = [REGULAR] * fields
         self.layers = nn.Sequential(
-            layers.linear([*hidden, 2, 0], own), *(GatedBlock(own, layers) for _ in range(2)), layers.linear(own, [2, 0, 0])
+            layers.linear([*hidden, 2, 0], own),
+            *(GatedBlock(own, layers) for _ in range(2)),
+            layers.linear(own, [2, 0, 0]),
         )
 
     def forward(self, hidden: Tensor, e: Tensor, error: Tensor) -> tuple[Tensor, Tensor]:

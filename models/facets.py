@@ -85,7 +85,9 @@ def measure_facets(
 ) -> tuple[Measured, int]:
     """Measure on the chain's device, from and to the CPU. Also returns the batch size that fitted there."""
     instrument = Instrument(chain, psf, noise)
-    columns, batch_size = in_batches(lambda rows: instrument.measure(dirty[rows], position[rows]), len(dirty), batch_size)
+    columns, batch_size = in_batches(
+        lambda rows: instrument.measure(dirty[rows], position[rows]), len(dirty), batch_size
+    )
     return Measured(*columns), batch_size
 
 

@@ -109,6 +109,10 @@ def with_round_psf(stamps: Stamps, reconstruction: Tensor, deblended: Tensor, ex
     profile = response.flatten(1) ** 2 @ (counted / counted.sum(1, keepdim=True)).T
     round_response = (profile @ rings + 1e-6).sqrt().view_as(response)
     model = fft.rfft2(reconstruction)
-    residual = (fft.rfft2(stamps.dirty) - (stamps.observe(reconstruction) if exact else response * model)) * response / round_response
+    residual = (
+        (fft.rfft2(stamps.dirty) - (stamps.observe(reconstruction) if exact else response * model))
+        * response
+        / round_response
+    )
     spectra = torch.cat([round_response * model + residual, round_response * fft.rfft2(deblended)], dim=1)
     return fft.irfft2(spectra * band(size, radius.device))

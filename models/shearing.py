@@ -37,9 +37,7 @@ def _profiles(size: int, device: torch.device) -> Tensor:
         z = k * width
         envelope = torch.exp(-(z.abs() ** 2) / 2)
         # A shear g takes k to k + g·conj(k).
-        changes = [
-            order * z ** max(order - 1, 0) * g * z.conj() - z**order * (g * z.conj() ** 2).real for g in (1, 1j)
-        ]
+        changes = [order * z ** max(order - 1, 0) * g * z.conj() - z**order * (g * z.conj() ** 2).real for g in (1, 1j)]
         values = torch.stack([z**order, *changes]) * envelope
         parts += [(-1j) ** order * part for part in (values.real, values.imag)[: 1 + bool(order)]]
     return torch.cat(parts, dim=1) * stamps.shift(kx.new_full((1, 2), (size - 1) / 2), 2 * size)
@@ -67,7 +65,9 @@ class Shearer:
         amounts = g[:, :, None] * (images.flatten(1) @ self.expand.T)[:, None]
         return (amounts.flatten(1) @ self.changes.flatten(0, 1)).view(images.shape)
 
-    def pair(self, seen: Stamps, model: Tensor, model_change: Tensor, g: Tensor, white: Tensor) -> tuple[Tensor, Tensor]:
+    def pair(
+        self, seen: Stamps, model: Tensor, model_change: Tensor, g: Tensor, white: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """Two versions of `seen.dirty`, whose mean effect on any measurement is that of the shears `g`.
 
         `model` and `model_change` are spectra, as `show` takes them, of a fit to each galaxy and of what the shear adds

@@ -118,11 +118,19 @@ def beams_of(images: Tensor, size: int) -> Beams:
     tapered = images * (taper[:, None] * taper / taper[0] ** 2)
     seen = fft.rfft2(tapered.unflatten(-1, (2, facet_size)).unflatten(-3, (2, facet_size)).sum((-4, -2))).real
     # Noise is drawn from its wide spectrum, so the lags that no galaxy spans are given up to keep that positive.
-    soft = torch.sin(torch.pi / 2 * (3 - 6 * fft.fftfreq(2 * facet_size, device=images.device).abs()).clamp(max=2) / 2) ** 2
+    soft = (
+        torch.sin(torch.pi / 2 * (3 - 6 * fft.fftfreq(2 * facet_size, device=images.device).abs()).clamp(max=2) / 2)
+        ** 2
+    )
     wide = fft.rfft2(torch.stack([images[:, 0], images[:, 1] * soft[:, None] * soft], dim=1)).real
     wide = low_frequencies(wide, 2 * size) * band(2 * size, images.device)
     noise = torch.maximum(seen[:, 1], 1e-6 * seen[:, 1].amax((-2, -1), keepdim=True))
-    return Beams(wide[:, 0], wide[:, 1].clamp(min=0), low_frequencies(seen[:, 0], size).clamp(min=0), low_frequencies(noise, size))
+    return Beams(
+        wide[:, 0],
+        wide[:, 1].clamp(min=0),
+        low_frequencies(seen[:, 0], size).clamp(min=0),
+        low_frequencies(noise, size),
+    )
 
 
 def whiten(dirty: Tensor, beams: Beams, position: Tensor) -> Stamps:
@@ -135,5 +143,7 @@ def whiten(dirty: Tensor, beams: Beams, position: Tensor) -> Stamps:
     norm = fft.irfft2(beams.seen_psf * gain).square().sum((-2, -1)).sqrt()
     excess = (whitened.square().sum((-2, -1)) - size**2).clamp(min=0).sqrt()
     dimming, gain = (excess / BRIGHTEST).clamp(min=1), gain / norm[:, None, None]
-    response, gain, wide = (part[:, None].expand(len(dirty), -1, -1, -1) for part in (beams.seen_psf * gain, gain, beams.psf))
+    response, gain, wide = (
+        part[:, None].expand(len(dirty), -1, -1, -1) for part in (beams.seen_psf * gain, gain, beams.psf)
+    )
     return Stamps((whitened / dimming[:, None, None])[:, None], response, gain, wide, dimming / (norm * size), dimming)

@@ -1,6 +1,6 @@
 """From Measurement Sets to a shape catalogue.
 
-Each command is a function here: `run`, `inspect`, `simulate`, `evaluate`, `train` and `demo`.
+Each command is a function here: `run`, `shear`, `report`, `inspect`, `simulate`, `evaluate`, `train`, `tune` and `demo`.
 They are imported on first use, so that importing the package is quick.
 """
 
@@ -11,11 +11,14 @@ if TYPE_CHECKING:
     from radshear.pipeline.commands.demo import demo
     from radshear.pipeline.commands.evaluate import evaluate
     from radshear.pipeline.commands.inspect import inspect
+    from radshear.pipeline.commands.report import report
     from radshear.pipeline.commands.run import run
+    from radshear.pipeline.commands.shear import shear
     from radshear.pipeline.commands.simulate import simulate
     from radshear.pipeline.commands.train import train
+    from radshear.pipeline.commands.tune import tune
 
-__all__ = ["demo", "evaluate", "inspect", "run", "simulate", "train"]
+__all__ = ["demo", "evaluate", "inspect", "report", "run", "shear", "simulate", "train", "tune"]
 
 
 def __getattr__(name: str) -> Any:

@@ -16,8 +16,10 @@ from radshear.cluster.errors import ClusterError
 from radshear.models.errors import WeightsError
 from radshear.pipeline.config import RUN_SECTIONS, Config, Until, options_of, resolve
 from radshear.pipeline.errors import PointingsFailed
-from radshear.pipeline.report.inspection import format_inspection
-from radshear.pipeline.report.scores import format_scores
+from radshear.pipeline.names import CATALOGUE, REPORT
+from radshear.pipeline.reporting.inspection import format_inspection
+from radshear.pipeline.reporting.scores import format_scores
+from radshear.pipeline.reporting.shear_text import format_shear
 
 ALIASES = {"data_column": ["--datacolumn"], "spw": ["--spws"]}
 """As CASA and WSClean spell them."""
@@ -55,6 +57,11 @@ def settings_of(*sections: str) -> Callable[[Any], Any]:
         return command
 
     return decorate
+
+
+def _json(values: Any) -> str:
+    """With null for what is not finite."""
+    return json.dumps(json.loads(json.dumps(values), parse_constant=lambda _: None))
 
 
 class Commands(click.Group):
@@ -100,6 +107,32 @@ def inspect(**arguments: Any) -> None:
 
 
 @main.command()
+@click.argument("catalogue", type=PATH)
+@click.option(
+    "--out", type=PATH, metavar="DIR", help="A folder for the calibrated shears, ξ±, the profile and the maps."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print only JSON: g1, g2, g1_err, g2_err and n, and any bins.")
+@CONFIG
+@OVERWRITE
+@settings_of("shear")
+def shear(as_json: bool, **arguments: Any) -> None:
+    """Turn a catalogue's shapes into calibrated shear."""
+    result = pipeline.shear(**arguments)
+    bins = [dict(zip(row.colnames, row.as_void().tolist(), strict=True)) for row in result.bins]
+    click.echo(_json(result.mean._asdict() | ({"bins": bins} if bins else {})) if as_json else format_shear(result))
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+@click.option("--out", type=PATH, metavar="FILE", help="Where to write it. By default DIR/report.html.")
+def report(folder: Path, out: Path | None) -> None:
+    """Write a run's HTML report, and print its null tests."""
+    for test in pipeline.report(folder, out):
+        click.echo(f"{test.name:<20}{test.verdict:<12}{test.finding}")
+    click.echo(f"\nReport: {out or folder / REPORT}")
+
+
+@main.command()
 @OUT
 @CONFIG
 @OVERWRITE
@@ -116,8 +149,7 @@ def simulate(**arguments: Any) -> None:
 def evaluate(catalogue: Path, truth: Path, as_json: bool) -> None:
     """Score a catalogue against a simulation's truth."""
     results = pipeline.evaluate(catalogue, truth)
-    strict = json.loads(json.dumps(results), parse_constant=lambda _: None)
-    click.echo(json.dumps(strict) if as_json else format_scores(results))
+    click.echo(_json(results) if as_json else format_scores(results))
 
 
 @main.command()
@@ -131,12 +163,26 @@ def train(**arguments: Any) -> None:
 
 
 @main.command()
+@OUT
+@CONFIG
+@OVERWRITE
+@settings_of("preset", "tune")
+def tune(**arguments: Any) -> None:
+    """Search for HQS's λ, σ_1 and σ_K, and rank their importance."""
+    result = pipeline.tune(**arguments)
+    for name, value in result["values"].items():
+        click.echo(f"{name:<12}{value:>8.3g}   importance {result['importance'][name]:.0%}")
+    click.echo(f"PSNR {result['psnr']:.2f} dB, against {result['first_psnr']:.2f} with the weights' own values")
+
+
+@main.command()
 @click.option("--out", type=PATH, default="radshear-demo", metavar="DIR", show_default=True, help="The output folder.")
 @OVERWRITE
 def demo(out: Path, overwrite: bool) -> None:
-    """Simulate a small field, measure it, and score it."""
+    """Simulate a small field behind a cluster, measure it, and map the mass."""
     click.echo(format_scores(pipeline.demo(out, overwrite=overwrite)))
-    click.echo(f"\nCatalogue: {out / 'catalogue.fits'}\nPicture:   {out / 'stages.png'}")
+    click.echo(f"\nCatalogue: {out / CATALOGUE}\nReport:    {out / REPORT}\nStages:    {out / 'stages.png'}")
+    click.echo(f"The cluster's mass, recovered and true: {out / 'mass.png'}")
 
 
 @main.command()

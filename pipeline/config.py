@@ -14,7 +14,8 @@ from pydantic.fields import FieldInfo
 
 from radshear.catalogues.errors import InputError
 from radshear.cluster.settings import ClusterSettings
-from radshear.models.training.recipe import Recipe
+from radshear.models.training.recipe import Recipe, Tuning
+from radshear.pipeline.lensing.settings import ShearSettings
 from radshear.pipeline.presets import PRESETS
 from radshear.pipeline.simulation.settings import Simulation
 
@@ -104,8 +105,10 @@ class Config(Section):
     sky: Sky = Sky()
     networks: Networks = Networks()
     cluster: ClusterSettings = ClusterSettings()
+    shear: ShearSettings = ShearSettings()
     simulate: Simulation = Simulation()
     train: Recipe = Recipe()
+    tune: Tuning = Tuning()
 
     def dump(self, *sections: str) -> dict[str, Any]:
         """Some sections, or all, as plain values. Settings that follow from the data are left out."""

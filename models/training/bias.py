@@ -32,7 +32,9 @@ def _explained(basis: Tensor, values: Tensor) -> Tensor:
 def calibration_loss(e: Tensor, error: Tensor, first_error: Tensor, target: Tensor, psf: Tensor) -> Tensor:
     """`first_error` is before calibration, `target` is from `Examples`, and `psf` from `moments.psf_moments`."""
     true, levels, quadrupoles = target[:, E1:], psf[:, :SCALES], psf[:, SCALES : 3 * SCALES].unflatten(1, (SCALES, 2))
-    kinds = (_bumps(target[:, FLUX].log().clamp(max=5))[:, None] * _bumps(target[:, RADIUS].log())[..., None]).flatten(1)
+    kinds = (_bumps(target[:, FLUX].log().clamp(max=5))[:, None] * _bumps(target[:, RADIUS].log())[..., None]).flatten(
+        1
+    )
     # A weight that followed the noise would hide the very bias that is sought.
     typical = _explained(kinds, first_error.clamp(0.01, 0.6).log()).exp()
     kept = (first_error < USABLE) & (typical < USABLE)
@@ -42,7 +44,8 @@ def calibration_loss(e: Tensor, error: Tensor, first_error: Tensor, target: Tens
     broad = [true.square().sum(1, keepdim=True) - 0.2, target[:, INDEX, None].log() - 0.2]
     factors = torch.cat([*(value * _bumps(typical.log()) for value in broad), 0.3 * (levels - levels.mean(0))], dim=1)
     basis = torch.cat(
-        [(local[..., None] * kinds[:, None, None]).flatten(2), true[..., None] * factors[:, None], quadrupoles.mT], dim=2
+        [(local[..., None] * kinds[:, None, None]).flatten(2), true[..., None] * factors[:, None], quadrupoles.mT],
+        dim=2,
     )
     residual = ((e - true) * scale[:, None]).flatten()
     bias = _explained((basis * scale[:, None, None]).flatten(0, 1), residual)

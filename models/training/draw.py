@@ -70,7 +70,9 @@ class Scenes:
         isolated = at_snr(with_structure(smooth, casts[:, 0], clumpy, nucleated), casts[:, 0, FLUX])
         merged, apart = torch.zeros_like(isolated), torch.zeros_like(isolated)
         for number, other in enumerate(casts[:, 1:].unbind(1)):
-            light = at_snr(galaxy_spectra(self.bank, other, grid), snr[:, number]) * stamps.shift(other[:, X : Y + 1], grid)
+            light = at_snr(galaxy_spectra(self.bank, other, grid), snr[:, number]) * stamps.shift(
+                other[:, X : Y + 1], grid
+            )
             merged.addcmul_(light, ~found[:, number, None, None])
             apart.addcmul_(light, found[:, number, None, None])
         misstated = torch.exp(0.04 * self._normal(count, 1, 1))
@@ -91,7 +93,10 @@ class Scenes:
         """The spectra of each target, and of its whole cast, about the origin."""
         grid, scale = 2 * self.size, self.size / FACET_SIZE
         parts = (
-            galaxy_spectra(self.bank, one, grid) * stamps.shift(one[:, X : Y + 1], grid) * scale * one[:, FLUX, None, None]
+            galaxy_spectra(self.bank, one, grid)
+            * stamps.shift(one[:, X : Y + 1], grid)
+            * scale
+            * one[:, FLUX, None, None]
             for one in casts.unbind(1)
         )
         isolated = next(parts)
@@ -115,7 +120,11 @@ class Scenes:
 
     def _centring(self, model: Tensor, filtered: Tensor, sensitivity: Tensor) -> Tensor:
         """A position's error, (galaxy, 2): a fit's, which follows the noise, and now and then a careless one's."""
-        k = 2 * math.pi * torch.stack(torch.broadcast_tensors(*stamps.frequencies(2 * self.size, self.device))).flatten(1)
+        k = (
+            2
+            * math.pi
+            * torch.stack(torch.broadcast_tensors(*stamps.frequencies(2 * self.size, self.device))).flatten(1)
+        )
         pull = -(model * filtered.imag).flatten(1) @ k.T
         precision = (model**2 * sensitivity).flatten(1) @ (k**2).T + (self.architecture.binning / LIST_ERROR) ** 2
         careless = torch.where(self._uniform(len(model), 1) < 0.2, 1.2, 0.15) / self.architecture.binning

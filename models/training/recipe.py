@@ -41,7 +41,9 @@ class Recipe(BaseModel):
     )
     patches: int = Field(86, ge=4, le=400, description="WideSet's patches.")
     patch_size: float = Field(1.0, ge=0.05, le=2, description="Their width, in degrees.")
-    catalogue: Path | None = Field(None, description="A wide T-RECS file to cut them from. By default `trecs` is drawn.")
+    catalogue: Path | None = Field(
+        None, description="A wide T-RECS file to cut them from. By default `trecs` is drawn."
+    )
     denoiser_start: str | None = Field(None, description="DRUNet's weights to fine-tune: a file, or `deepinv`.")
     strengths: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = Field(
         None, description="HQS's λ, and its σ_1 and σ_K in units of the noise. The deconvolver stage moves them."
@@ -63,3 +65,13 @@ class Recipe(BaseModel):
     calibrator: Schedule = Schedule(
         blocks=6, block_size=16384, passes=24, batch_size=8192, learning_rate=2e-3, bright_share=0.08
     )
+
+
+class Tuning(BaseModel):
+    """Settings of `radshear tune`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    weights: Path | None = Field(None, description="A folder from `radshear train`. By default the shipped weights.")
+    trials: int = Field(250, ge=4, le=100_000, description="Sets of values to try.")
+    stamps: int = Field(256, ge=1, le=50_000, description="Stamps on which each is scored.")

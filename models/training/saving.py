@@ -29,7 +29,9 @@ def save_network(chain: Chain, name: str, folder: Path, recipe: Recipe) -> None:
         "recipe": recipe.model_dump_json(exclude={"start", "architecture", "denoiser_start", "catalogue", "stores"}),
     }
     with replacing(weight_files.file_of(folder, name)) as draft:
-        draft.write_bytes(save({key: value.detach().cpu().contiguous().clone() for key, value in state.items()}, metadata))
+        draft.write_bytes(
+            save({key: value.detach().cpu().contiguous().clone() for key, value in state.items()}, metadata)
+        )
 
 
 def start_denoiser(chain: Chain, source: str) -> None:

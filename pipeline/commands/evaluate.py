@@ -11,6 +11,7 @@ from scipy import spatial
 from radshear.catalogues import sphere
 from radshear.catalogues.errors import InputError
 from radshear.catalogues.metrics import score
+from radshear.catalogues.reading import catalogue_path
 from radshear.catalogues.tables import as_floats
 from radshear.catalogues.truth import read_lower_case
 
@@ -27,7 +28,7 @@ def evaluate(catalogue: str | Path, truth: str | Path) -> dict[str, dict[str, An
     For the paper's sample and each bin of true flux, the result has `galaxies`, `usable` (those found and
     unflagged), and the `catalogues.metrics.score` of the usable ones under `network` and `fit`.
     """
-    path = Path(catalogue) / "catalogue.fits" if Path(catalogue).is_dir() else Path(catalogue)
+    path = catalogue_path(catalogue)
     measured = read_lower_case(path, ("ra", "dec", "flags", *ESTIMATORS["network"], *ESTIMATORS["fit"]))
     true = read_lower_case(Path(truth), ("ra", "dec", "flux", "e1", "e2"))
     flux = 1e6 * as_floats(true["flux"]) * (true["flux"].unit.to("Jy") if true["flux"].unit else 1)

@@ -14,13 +14,16 @@ from radshear.cluster import connection
 from radshear.cluster.display import Display
 from radshear.cluster.driver import Driver
 from radshear.pipeline import folders
+from radshear.pipeline.commands.report import report
 from radshear.pipeline.config import RUN_SECTIONS, Config, Until, resolve
+from radshear.pipeline.errors import PointingsFailed
 from radshear.pipeline.graph import outputs
 from radshear.pipeline.graph.job import Job, Paths, prepare
 from radshear.pipeline.graph.pointing import plan_pointing
 from radshear.pipeline.graph.tasks import Tasks
 from radshear.pipeline.graph.workspace import Workspace, atomic
 from radshear.pipeline.logs import logging_to
+from radshear.pipeline.names import CATALOGUE, CLUSTER, LOG, OUTPUTS, REPORT
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +53,7 @@ def run(
     job = prepare(measurement_sets, sources, manifest, resolve(config, RUN_SECTIONS, options))
     cluster, gpu = job.config.cluster, until in ("stamps", "shapes")
     if dry_run:
-        print(_plan_text(job, gpu, folder / "cluster"))
+        print(_plan_text(job, gpu, folder / CLUSTER))
         return None
 
     spaces = [Workspace(folder / pointing.name, pointing.centre) for pointing in job.pointings]
@@ -59,13 +62,12 @@ def run(
         "measurement_sets": [str(path.resolve()) for path in job.sets],
         "inputs": [folders.fingerprint(path) for path in job.others],
     }
-    names = [*outputs.CATALOGUES, outputs.SUMMARY, "run.log", "cluster"]
-    names += [str(path.relative_to(folder)) for space in spaces for path in (space.store, space.work)]
+    names = [*OUTPUTS, *(str(path.relative_to(folder)) for space in spaces for path in (space.store, space.work))]
     with folders.claim(folder, "run", identity, names, job.sets + job.others, overwrite):
         _refuse_going_back(spaces, until)
         _notice_changed_sets(job, spaces)
-        with logging_to(folder / "run.log") as console:
-            with connection.connect(cluster, job.worker_bytes(job.pointings), gpu, folder / "cluster") as connected:
+        with logging_to(folder / LOG) as console:
+            with connection.connect(cluster, job.worker_bytes(job.pointings), gpu, folder / CLUSTER) as connected:
                 driver = Driver(connected, Display(console, len(spaces), "pointings", "galaxies"))
                 plans = (
                     (pointing.name, plan_pointing(Tasks(driver, space), job, pointing, until))
@@ -74,7 +76,20 @@ def run(
                 outcomes = driver.run(plans, cluster.in_flight or 2 + connected.workers // 8)
             log.info(driver.display.line())
             facts = {"seconds": time.perf_counter() - began, **asdict(driver.ledger)}
-            return outputs.write_outputs(folder, job, until, outcomes, facts)
+            catalogue, failures = outputs.write_outputs(folder, job, until, outcomes, facts)
+            total = len(job.pointings) + len(job.damaged)
+            if len(failures) < total:
+                usable = int((catalogue["flags"] == 0).sum())
+                log.info(f"Wrote {folder / CATALOGUE}: {len(catalogue)} sources, {usable} with usable shapes")
+                failed = ", ".join(test.name for test in report(folder) if test.verdict == "fail")
+                log.log(
+                    logging.WARNING if failed else logging.INFO,
+                    f"Wrote {folder / REPORT}. Failed null tests: {failed or 'none'}",
+                )
+    if failures:
+        causes = "".join(f"\n  {name}: {cause}" for name, cause in failures.items())
+        raise PointingsFailed(f"{len(failures)} of {total} pointings failed (see {folder / LOG}):{causes}")
+    return catalogue
 
 
 def _plan_text(job: Job, gpu: bool, cluster_folder: Path) -> str:

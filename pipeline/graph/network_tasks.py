@@ -110,7 +110,9 @@ def _responder(
     binning, grid = instrument.chain.architecture.binning, 2 * instrument.chain.architecture.stamp_size
     plane = replace(tile, pixel=binning * tile.pixel)
     sums = sum(space.load(f"confusion-{chosen.residual}-{block}") for block in range(layout.blocks))
-    slope = confusion.shear_slope(np.asarray(sums), np.hypot(fft.rfftfreq(grid), fft.fftfreq(grid)[:, None]) / plane.pixel)
+    slope = confusion.shear_slope(
+        np.asarray(sums), np.hypot(fft.rfftfreq(grid), fft.fftfreq(grid)[:, None]) / plane.pixel
+    )
     responder = Responder(instrument, torch.from_numpy(slope).float(), lowest_snr)
 
     def respond(dirty: "Tensor", position: "Tensor", e: np.ndarray, targets: np.ndarray) -> "list[Tensor]":

@@ -11,6 +11,7 @@ from radshear.pipeline.graph.workspace import Workspace
 from radshear.pipeline.imaging import confusion
 from radshear.pipeline.imaging.operator import fringe
 from radshear.pipeline.reading.noise import unit_weight_noise
+from radshear.pipeline.sky import calibration
 from radshear.pipeline.sky.uncertainty import share_kept
 
 Sums = list[list[float]]
@@ -29,6 +30,8 @@ class Noise:
     """The thermal noise of a typical visibility's real part, in Jy."""
     weight: float
     """The sum of those weights."""
+    phase_sums: tuple[float, float, float]
+    """From `calibration.phase_sums`."""
 
     @classmethod
     def of(cls, blocks: list["Noise"]) -> Self:
@@ -37,7 +40,14 @@ class Noise:
         reached, thermal = (
             np.linalg.norm([(b.reached * b.weight, b.thermal * b.weight) for b in blocks], axis=0) / weight
         )
-        return cls(float(reached), float(thermal), float(np.median([block.visibility for block in blocks])), weight)
+        visibility = float(np.median([block.visibility for block in blocks]))
+        return cls(
+            float(reached),
+            float(thermal),
+            visibility,
+            weight,
+            tuple(np.sum([b.phase_sums for b in blocks], 0).tolist()),
+        )
 
 
 def _cells(space: Workspace, block: int) -> tuple[confusion.Cells, np.ndarray]:
@@ -70,6 +80,7 @@ def weigh(space: Workspace, layout: Layout, step: int, start: int, block: int, s
         unit * float(np.sqrt((power / residual.weight).sum())),
         unit / float(np.sqrt(residual.weight.mean(dtype=float))),
         float(weight.sum()),
+        calibration.phase_sums(residual.data, space.visibilities(block).data - residual.data, weight, variance),
     )
     share = min(layout.coherent_width**2 / layout.area, 1) if layout.regions else 1
     coherent = 1 + share * (grid.total(residual.weight) / residual.weight - 1)

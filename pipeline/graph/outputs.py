@@ -12,25 +12,23 @@ from radshear.catalogues import exports, schema
 from radshear.catalogues.errors import InputError
 from radshear.catalogues.flags import Flag
 from radshear.pipeline.config import Until
-from radshear.pipeline.errors import PointingsFailed
 from radshear.pipeline.graph.job import Job
 from radshear.pipeline.graph.pointing import Outcome
 from radshear.pipeline.graph.survey import join
 from radshear.pipeline.graph.workspace import atomic
+from radshear.pipeline.names import CATALOGUE, PARQUET, REGIONS, SUMMARY
 
 log = logging.getLogger(__name__)
 
-CATALOGUES = {
-    "catalogue.fits": schema.write_table,
-    "catalogue.parquet": exports.write_parquet,
-    "catalogue.reg": exports.write_regions,
-}
-SUMMARY, SUMMARY_VERSION = "summary.json", 1
+CATALOGUES = {CATALOGUE: schema.write_table, PARQUET: exports.write_parquet, REGIONS: exports.write_regions}
+SUMMARY_VERSION = 1
 IN_HEADER = ("smearing", "frequency_hz", "noise_jy_per_beam", "thermal_noise_jy_per_beam")
 
 
-def write_outputs(out: Path, job: Job, until: Until, outcomes: dict[str, Any], facts: dict[str, Any]) -> Table:
-    """Write the catalogue of the pointings that finished, and the summary. Raises if any failed."""
+def write_outputs(
+    out: Path, job: Job, until: Until, outcomes: dict[str, Any], facts: dict[str, Any]
+) -> tuple[Table, dict[str, str]]:
+    """Write the catalogue of the pointings that finished, and the summary. Returns it, and why any failed."""
     finished = [(p, outcomes[p.name]) for p in job.pointings if isinstance(outcomes[p.name], Outcome)]
     catalogue, failures = join(finished, job.sources), {path: str(error) for path, error in job.damaged.items()}
     for pointing in job.pointings:
@@ -53,10 +51,4 @@ def write_outputs(out: Path, job: Job, until: Until, outcomes: dict[str, Any], f
     with atomic(out / SUMMARY) as draft:
         summary = {"format_version": SUMMARY_VERSION, "pointings": summaries, "failed": failures}
         draft.write_text(json.dumps(record | summary | facts, indent=1))
-    if failures:
-        causes = "".join(f"\n  {name}: {cause}" for name, cause in failures.items())
-        total = len(job.pointings) + len(job.damaged)
-        raise PointingsFailed(f"{len(failures)} of {total} pointings failed (see {out / 'run.log'}):{causes}")
-    usable = int((catalogue["flags"] == 0).sum())
-    log.info(f"Wrote {out / 'catalogue.fits'}: {len(catalogue)} sources, {usable} with usable shapes")
-    return catalogue
+    return catalogue, failures

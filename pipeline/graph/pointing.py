@@ -16,6 +16,7 @@ from radshear.pipeline.graph.job import Job
 from radshear.pipeline.graph.tasks import Tasks
 from radshear.pipeline.imaging.field import Box
 from radshear.pipeline.reading.pointings import Pointing
+from radshear.pipeline.sky import calibration
 from radshear.pipeline.sky.verdicts import DETECTED
 
 log = logging.getLogger(__name__)
@@ -54,6 +55,7 @@ def plan_pointing(tasks: Tasks, job: Job, pointing: Pointing, until: Until) -> P
         cycles.noises[cycles.best].visibility,
     )
     summary = {
+        "centre": list(layout.centre),
         "samples": layout.samples,
         "dropped": layout.dropped,
         "frequency_hz": layout.frequency,
@@ -65,6 +67,7 @@ def plan_pointing(tasks: Tasks, job: Job, pointing: Pointing, until: Until) -> P
         "noise_jy_per_beam": cycles.noises[subtracted].reached,
         "thermal_noise_jy_per_beam": cycles.noises[subtracted].thermal,
         "noise_by_step": [noise.reached for noise in cycles.noises],
+        "phase_variance": calibration.phase_variance(cycles.noises[cycles.best].phase_sums),
         "diverged": cycles.diverged is not None,
     }
 
@@ -79,14 +82,19 @@ def plan_pointing(tasks: Tasks, job: Job, pointing: Pointing, until: Until) -> P
     log.info(f"{tasks.name}: cutting {sum(counts)} facets from {len(counts)} tiles")
     lowest_snr = DETECTED if job.sources else max(DETECTED, config.sky.catalogue_threshold)
     networks = network_tasks.Networks(
-        job.weights, str(job.provenance["weights"]), config.networks.batch_size, lowest_snr if config.sky.response else None
+        job.weights,
+        str(job.provenance["weights"]),
+        config.networks.batch_size,
+        lowest_snr if config.sky.response else None,
     )
     parts = []
     for batch in batches:
         unit = f"{chosen.name}-{batch.first_row}"
         part = tasks.submit("facets", unit, facet_tasks.make_facets, layout, chosen, batch)
         if until in ("stamps", "shapes"):
-            part = tasks.submit("networks", unit, network_tasks.measure, layout, chosen, batch, networks, part, gpu=True)
+            part = tasks.submit(
+                "networks", unit, network_tasks.measure, layout, chosen, batch, networks, part, gpu=True
+            )
         tasks.count(part, sum(batch.counts), (1 - (0 if until == "dirty" else CYCLES_SHARE)) / len(batches))
         parts.append(part)
     yield [tasks.submit("catalogue", until, catalogue_tasks.gather, layout, chosen, batches, until, *parts)]

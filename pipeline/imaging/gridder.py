@@ -20,7 +20,13 @@ ROWS_AT_ONCE = 32
 
 
 def image(
-    uvw: np.ndarray, values: np.ndarray, axes: np.ndarray, shift: np.ndarray, shape: tuple[int, int], pixel: float, accuracy: float
+    uvw: np.ndarray,
+    values: np.ndarray,
+    axes: np.ndarray,
+    shift: np.ndarray,
+    shape: tuple[int, int],
+    pixel: float,
+    accuracy: float,
 ) -> np.ndarray | None:
     """Re Σ value·exp[2πi(shift·b + ux + vy + w(1 - n))] about the centre pixel, where (u, v, w) = `axes`·b.
 
@@ -73,7 +79,9 @@ def _expansion(largest: float, fraction: np.ndarray, size: np.ndarray, accuracy:
     if not len(enough):
         return None
     terms = enough[0] + 1
-    powers = [np.pad(np.polynomial.chebyshev.cheb2poly([0] * order + [1]), (0, terms - 1 - order)) for order in range(terms)]
+    powers = [
+        np.pad(np.polynomial.chebyshev.cheb2poly([0] * order + [1]), (0, terms - 1 - order)) for order in range(terms)
+    ]
     return (np.transpose(powers) @ series[:terms]).astype(np.complex64)
 
 

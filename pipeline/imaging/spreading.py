@@ -73,7 +73,9 @@ def place(uvw: np.ndarray, values: np.ndarray, geometry: np.ndarray, shape: tupl
 
 
 @kernel
-def spread(placed: np.ndarray, factor: np.ndarray, least: float, taps: np.ndarray, width: int, grid: np.ndarray) -> None:
+def spread(
+    placed: np.ndarray, factor: np.ndarray, least: float, taps: np.ndarray, width: int, grid: np.ndarray
+) -> None:
     """Fill `grid` with the samples, each times the `factor` at its node. Those where that is below `least` are left out."""
     rows, stride = grid.shape
     cells, flat = grid.reshape(-1), taps.reshape(-1)
@@ -102,7 +104,9 @@ def spread(placed: np.ndarray, factor: np.ndarray, least: float, taps: np.ndarra
 
 
 @kernel
-def horner_step(image: np.ndarray, term: np.ndarray, x_squared: np.ndarray, y_squared: np.ndarray, depth: float) -> None:
+def horner_step(
+    image: np.ndarray, term: np.ndarray, x_squared: np.ndarray, y_squared: np.ndarray, depth: float
+) -> None:
     """image = image·ξ + term, for some rows. ξ runs from -1 at the centre to 1 where 1 - n is `depth`.
 
     `term` is wider, and has the image's centre in its first column.

@@ -35,10 +35,15 @@ class Refitter:
         """`point` is the whitened stamp of a point in its middle, and `variance` is that of the noise there."""
         self.size, self.response, self.variance, self.lowest_snr = len(point), response, variance, lowest_snr
         self.prior, widths = PRIOR.copy(), PRIOR_WIDTH.copy()
-        self.prior[[X, Y]], self.prior[LOG_RADIUS] = (self.size - 1) / 2, PRIOR[LOG_RADIUS] + np.log(2 * self.size / FACET_SIZE)
+        self.prior[[X, Y]], self.prior[LOG_RADIUS] = (
+            (self.size - 1) / 2,
+            PRIOR[LOG_RADIUS] + np.log(2 * self.size / FACET_SIZE),
+        )
         self.precision, self.table = widths**-2, sersic.table()
         kx, ky = fft.rfftfreq(self.size), fft.fftfreq(self.size)[:, None]
-        self.psf = (response * fft.rfft2(point) * np.exp(1j * np.pi * (self.size - 1) * (kx + ky))).real.astype(np.float32)
+        self.psf = (response * fft.rfft2(point) * np.exp(1j * np.pi * (self.size - 1) * (kx + ky))).real.astype(
+            np.float32
+        )
 
     def first_guess(self, shapes: np.ndarray) -> np.ndarray:
         """Profiles in the middle of the stamp, with no flux yet, and the other columns of `shapes`."""
@@ -48,7 +53,9 @@ class Refitter:
         """`images` is (galaxy, n, n), and `starts` the profiles to begin from."""
         profiles, fisher = np.empty_like(starts), np.empty((2, len(starts), 7, 7))
         spectra = self.response * fft.rfft2(images.astype(float))
-        for number, (data, variance) in enumerate(zip(spectra, self.variance / dimming.astype(float) ** 2, strict=True)):
+        for number, (data, variance) in enumerate(
+            zip(spectra, self.variance / dimming.astype(float) ** 2, strict=True)
+        ):
             stamp = data, self.psf, variance, self.table
             profile, fisher[0, number], _ = likelihood.maximise(
                 starts[number], self.prior, self.precision, self.size / 8, *stamp, TOLERANCE

@@ -28,7 +28,9 @@ class Responder:
         variance = float(stamps.window(size, device).square().mean()) ** -2
         self.refitter = Refitter(response.cpu().numpy(), point.cpu().numpy(), variance, lowest_snr)
 
-    def respond(self, seen: Stamps, e: np.ndarray, shapes: np.ndarray, turn: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    def respond(
+        self, seen: Stamps, e: np.ndarray, shapes: np.ndarray, turn: np.ndarray, seeds: np.ndarray
+    ) -> np.ndarray:
         """The columns `schema.RESPONSES`, as (galaxy, column), with those of `schema.DERIVED` relative to their values.
 
         `e` is the networks' complex result and `shapes` the sky model's profiles, both on the stamps' axes.
@@ -69,7 +71,7 @@ def _differences(
     drift = {name: ((plus[name] + minus[name]) / 2 - value) / g for name, value in before.items()}
     probed = {name: (plus[name] - minus[name]) / 2 for name in before}
     with np.errstate(invalid="ignore", divide="ignore"):
-        columns = [before["weight"], drift["weighted"] / before["weight"], drift["weight"]]
+        columns = [before["weight"], drift["weighted"] / before["weight"]]
         for name in DERIVED:
             covariance = probed[name] * probed["weighted"] / g / before["weight"]
             columns += [drift[name] / before[name], covariance / before[name]]

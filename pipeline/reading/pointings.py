@@ -12,13 +12,12 @@ from radshear.catalogues.errors import InputError
 from radshear.catalogues.sphere import Direction, separation
 from radshear.pipeline.config import Input
 from radshear.pipeline.errors import DamagedError
+from radshear.pipeline.names import RESERVED
 from radshear.pipeline.reading.selection import baseline_limits, wanted_channels, wants_field
 from radshear.pipeline.reading.stokes import correlations_of_stokes_i
 from radshear.pipeline.visibilities import SPEED_OF_LIGHT, Visibilities
 
 REQUIRED_COLUMNS = ("UVW", "ANTENNA1", "ANTENNA2", "FIELD_ID", "DATA_DESC_ID", "FLAG", "WEIGHT", "INTERVAL")
-RESERVED = ("cluster", "run.log", "run.json", "summary.json", "catalogue.fits", "catalogue.parquet", "catalogue.reg")
-"""Names in the output folder that a pointing cannot have."""
 SAME_CENTRE = 1e-7
 """Degrees within which two phase centres are one: a hundredth of a turn on the longest SKA baseline."""
 

@@ -60,7 +60,9 @@ def bank_of(beams: list[Beams], stamp_size: int, casts: list[np.ndarray] | None 
     )
 
 
-def paper_beams(layout: Layout, dec: float = -30, hours: tuple[float, float] = (-4, 4), scheme: Scheme = "briggs") -> Beams:
+def paper_beams(
+    layout: Layout, dec: float = -30, hours: tuple[float, float] = (-4, 4), scheme: Scheme = "briggs"
+) -> Beams:
     """By default those of the paper's observation, with thermal noise alone."""
     uvw = follow(layout, dec, hours, round(12 * (hours[1] - hours[0]))).uvw
     return _image(uvw, np.ones(len(uvw)), Weighting(scheme, FACET_SIZE * choose_pixel(uvw)))
@@ -97,7 +99,9 @@ def _image(uvw: np.ndarray, variance: np.ndarray, weighting: Weighting) -> Beams
 def _stored(path: Path) -> list[Beams]:
     try:
         store = xr.open_zarr(path, chunks=None)
-        beams = [pair for pair in zip(store["psf"].values, store["noise"].values, strict=True) if np.isfinite(pair).all()]
+        beams = [
+            pair for pair in zip(store["psf"].values, store["noise"].values, strict=True) if np.isfinite(pair).all()
+        ]
     except (OSError, KeyError, ValueError):
         beams = []
     if not beams:
