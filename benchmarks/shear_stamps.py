@@ -55,7 +55,7 @@ def work(part: str, population: str, count: int, weights: Path, seed: int) -> np
     stream = bench.stream
     for galaxies in stream.galaxies(population, count, 10e-6, rng).split(bench.batch):
         e, noise = torch.view_as_complex(galaxies[:, E1:].contiguous()), stream.noises(len(galaxies))
-        bright = (galaxies[:, FLUX] > 50 / 0.58).cpu().numpy()[:, None]
+        bright = (galaxies[:, FLUX] > 50e-6 / stream.sigma).cpu().numpy()[:, None]
         with exactly():
             if part == "m":
                 plus, minus = (

@@ -9,7 +9,7 @@ import torch
 
 from radshear.models import weight_files
 from radshear.models.chain import Chain
-from radshear.models.loading import best_device
+from radshear.models.loading import best_device, load_chain
 from radshear.models.training.bank import Bank
 from radshear.models.training.draw import Scenes
 from radshear.models.training.loop import Training
@@ -54,8 +54,6 @@ def train_variant(variant: str, bank: Bank, seconds: float, folder: Path) -> Non
     recipe = Recipe(architecture=architecture, deblend_truth=True, bfloat16=bank.psf.is_cuda, **{name: schedule})
     chain = Chain(architecture, SteerableLayers())
     if name == "shape":
-        from radshear.models.loading import load_chain
-
         shipped = load_chain()
         if architecture.iterations:
             chain.deconvolver = shipped.deconvolver

@@ -1,5 +1,6 @@
 """Things that lensing cannot do, and systematic errors can. Each test allows for a real shear in the field."""
 
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -43,7 +44,10 @@ def _two_sided(value: float, error: float) -> float:
 
 
 def _last_slope(shapes: Shapes, patterns: list[np.ndarray]) -> tuple[float, float, np.ndarray]:
-    """Fit the shears with a constant and these complex patterns. The last one's amount and error, and what the rest leave."""
+    """Fit the shears with a constant and these complex patterns.
+
+    The last one's amount and error, and what the rest leave.
+    """
     sample = shapes.sample()
     g, weight, ones = sample.g, shapes.weight, np.ones(len(shapes.weight))
     basis = np.column_stack([ones, 1j * ones, *patterns])
@@ -81,7 +85,7 @@ def psf_leakage(shapes: Shapes) -> NullTest:
 def brightness(shapes: Shapes) -> NullTest:
     snr = shapes.column("snr")
     edges = equal_bins(snr, 5 if len(snr) > 4 * FEWEST else 2)
-    samples = [shapes.sample(within("snr", *pair)) for pair in zip(edges[:-1], edges[1:], strict=True)]
+    samples = [shapes.sample(within("snr", *pair)) for pair in pairwise(edges)]
     means = np.array([sample.mean()[:4] for sample in samples])
     g, error = means[:, :2], means[:, 2:]
     g = g - (g / error**2).sum(axis=0) / (error**-2).sum(axis=0)
@@ -99,7 +103,10 @@ def brightness(shapes: Shapes) -> NullTest:
 
 
 def field_radius(shapes: Shapes, centres: np.ndarray) -> NullTest:
-    """`centres` is each galaxy's phase centre, (galaxy, 2). A lens there is allowed for, as a shear that falls outwards."""
+    """`centres` is each galaxy's phase centre, (galaxy, 2).
+
+    A lens there is allowed for, as a shear that falls outwards.
+    """
     east, north, _ = np.einsum("gij,gj->ig", sphere.axes(shapes.ra, shapes.dec), sphere.unit_vectors(*centres.T))
     radius, radial = np.degrees(np.hypot(east, north)), np.exp(2j * np.arctan2(north, -east))
     scaled = radius / np.quantile(radius, 0.9)
@@ -146,7 +153,8 @@ def point_sources(catalogue: Table) -> NullTest:
     parts = np.array([along.real, along.imag])
     mean, error = parts.mean(axis=1), parts.std(axis=1, ddof=1) / np.sqrt(len(e)) + 1e-9
     chance = min(4 * stats.t.sf(np.abs(mean / error).max(), len(e) - 1), 1)
-    finding = f"{len(e)} of them add {mean[0]:+.2g} ± {error[0]:.1g} to the PSF's e along it, and {mean[1]:+.2g} ± {error[1]:.1g} across"
+    finding = f"{len(e)} of them add {mean[0]:+.2g} ± {error[0]:.1g} to the PSF's e along it"
+    finding += f", and {mean[1]:+.2g} ± {error[1]:.1g} across"
     return _judged(
         name,
         question,
@@ -166,8 +174,9 @@ def phase_errors(variances: dict[str, list[float]]) -> NullTest:
     excess = value - stats.norm.isf(FALSE_ALARM / len(value)) * error
     worst, failed = int(excess.argmax()), int((excess > LARGEST_PHASE**2).sum())
     finding = (
-        f"{failed} of {len(value)} pointings are clearly over {LARGEST_PHASE:.0f}°. The worst, {list(variances)[worst]}, has "
-        f"{np.sqrt(max(value[worst], 0)):.1f}° on each dish (a variance of {value[worst]:.1f} ± {error[worst]:.1f} deg²)."
+        f"{failed} of {len(value)} pointings are clearly over {LARGEST_PHASE:.0f}°. "
+        f"The worst, {list(variances)[worst]}, has {np.sqrt(max(value[worst], 0)):.1f}° on each dish "
+        f"(a variance of {value[worst]:.1f} ± {error[worst]:.1f} deg²)."
     )
     points = tuple(zip(range(1, len(value) + 1), value.tolist(), error.tolist(), strict=True))
     return NullTest(name, question, "fail" if failed else "pass", finding, ("pointing", "phase variance, deg²"), points)

@@ -121,7 +121,7 @@ class Shapes:
         return float(len(vectors) * np.pi * np.median(distance / (60 * sphere.ARCSEC)) ** 2 / (neighbours - 1 / 3))
 
     def densities(self, cut: Cut | None = None) -> Table:
-        """Against a cut on flux: the number, the effective density (Σw)²/Σw² a square arcminute, and the shear's error."""
+        """Against a cut on flux: the number, the effective density (Σw)²/Σw² over the area, and the error of g."""
         area, flux, rows = self.area(), self.column("flux"), []
         steps = np.outer(10.0 ** np.arange(-9, 3), (1, 2, 5)).ravel()
         for least in [0.0, *steps[(steps > np.quantile(flux, 0.1)) & (steps < flux.max())]]:

@@ -1,7 +1,6 @@
 """From Measurement Sets to a shape catalogue.
 
-Each command is a function here: `run`, `shear`, `report`, `inspect`, `simulate`, `evaluate`, `train`, `tune` and `demo`.
-They are imported on first use, so that importing the package is quick.
+Each command is a function here. They are imported on first use, so that importing the package is quick.
 """
 
 from importlib import import_module

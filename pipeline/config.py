@@ -150,7 +150,7 @@ def options_of(sections: Keys) -> dict[str, tuple[Keys, FieldInfo]]:
 def resolve(
     config: "Config | str | Path | None", sections: Keys, options: dict[str, Any], implied: dict[str, Any] | None = None
 ) -> Config:
-    """Defaults, overridden in turn by the preset, by `implied`, by a file or object, and by options that are not None."""
+    """Defaults, overridden in turn by the preset, `implied`, a file or object, and the options that are not None."""
     given = config.model_dump(exclude_unset=True) if isinstance(config, Config) else _read(config)
     known = options_of(sections)
     names = {}

@@ -36,7 +36,10 @@ class Examples(NamedTuple):
 
 
 def matched_filter(beams: Beams) -> Tensor:
-    """On the wide grid. Summed against the PSF's spectrum and a galaxy's squared, it gives its squared signal-to-noise."""
+    """On the wide grid.
+
+    Summed against the PSF's spectrum and a galaxy's squared, it gives its squared signal-to-noise.
+    """
     grid = beams.psf.shape[1]
     smooth = (beams.seen_psf / beams.seen_noise).repeat_interleave(2, 1).repeat_interleave(2, 2)[..., :-1]
     return smooth * torch.where(stamps.frequencies(grid, smooth.device)[0] > 0, 2.0, 1.0) / grid**2
@@ -50,7 +53,7 @@ class Scenes:
         self.size, self.device = architecture.stamp_size, bank.psf.device
 
     def draw(self, count: int, bright_share: float = 0.0, crowded_share: float = 0.0) -> Examples:
-        """Random galaxies as a run leaves them, but for a share that is very bright, and one with nothing subtracted."""
+        """Random galaxies as a run leaves them, but for shares that are very bright or have nothing subtracted."""
         grid, seen = 2 * self.size, self.observations(count)
         casts = population.draw_casts(count, self.size, bright_share, self.device)
         clumpy, nucleated, crowded = (

@@ -15,7 +15,10 @@ BRIGHT_ENOUGH = 50 / 0.71
 
 
 def patches_of(part: Part, count: int) -> range:
-    """The patches kept for one use. Of 86, as in the paper, 40 are for images, 5 validate, 1 tunes and 40 are for shapes."""
+    """The patches kept for one use.
+
+    Of 86, as in the paper, 40 are for images, 5 validate, 1 tunes and 40 are for shapes.
+    """
     share = max(round(count * 40 / 86) - (count < 10), 1)
     edges = {
         "images": (0, share),

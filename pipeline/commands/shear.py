@@ -46,8 +46,9 @@ def shear(
     overwrite: bool = False,
     **options: Any,
 ) -> Shear:
-    """Calibrate a catalogue, or the one in a run's folder. `options` are the command line's, such as `select="snr > 10"`.
+    """Calibrate a catalogue, or the one in a run's folder.
 
+    `options` are the command line's, such as `select="snr > 10"`.
     With `out`, the calibrated shears, ξ±, any profile, and the maps are written there.
     """
     resolved, path = resolve(config, ("shear",), options), catalogue_path(catalogue)

@@ -26,7 +26,8 @@ def tune(
 
     Returns the best `values`, their `psnr`, the weights' own `first_psnr`, and each value's fANOVA `importance`.
     The stamps are drawn as `[train]` draws them, from a seed or a patch that it does not use. `tuned.toml` is a
-    configuration with which `train` fits the shape network to the new values. The same call goes on after an interruption.
+    configuration with which `train` fits the shape network to the new values.
+    The same call goes on after an interruption.
     """
     resolved, folder = resolve(config, SECTIONS, options), Path(out)
     settings, weights = resolved.tune, (resolved.tune.weights or weight_files.SHIPPED).resolve()

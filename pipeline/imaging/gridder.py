@@ -30,7 +30,7 @@ def image(
 ) -> np.ndarray | None:
     """Re Σ value·exp[2πi(shift·b + ux + vy + w(1 - n))] about the centre pixel, where (u, v, w) = `axes`·b.
 
-    Returns (ny, nx) float32 with an rms error of `accuracy` times the image's rms, or None if this method does not suit.
+    Returns (ny, nx) float32 with an rms error of `accuracy` times the image's rms, or None if it does not suit.
     """
     x_squared, y_squared = (((np.arange(side) - side // 2) * pixel) ** 2 for side in shape[::-1])
     corner = x_squared[0] + y_squared[0]

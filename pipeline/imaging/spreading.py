@@ -76,7 +76,10 @@ def place(uvw: np.ndarray, values: np.ndarray, geometry: np.ndarray, shape: tupl
 def spread(
     placed: np.ndarray, factor: np.ndarray, least: float, taps: np.ndarray, width: int, grid: np.ndarray
 ) -> None:
-    """Fill `grid` with the samples, each times the `factor` at its node. Those where that is below `least` are left out."""
+    """Fill `grid` with the samples, each times the `factor` at its node.
+
+    Those where that is below `least` are left out.
+    """
     rows, stride = grid.shape
     cells, flat = grid.reshape(-1), taps.reshape(-1)
     cells[:] = 0

@@ -1,6 +1,6 @@
 """How each galaxy's weighted shape answers to a shear of the whole sky, measured from its own facet.
 
-One pair of passes serves both components: each is sheared with its own random sign, so the other's effect averages away.
+One pair of passes serves both components: each has its own random sign, so the other's effect averages away.
 """
 
 import numpy as np

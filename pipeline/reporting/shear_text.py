@@ -4,7 +4,8 @@ from typing import Any
 
 
 def _figures(mean: Any) -> str:
-    return f"g1 = {mean['g1']:+.4f} ± {mean['g1_err']:.4f}   g2 = {mean['g2']:+.4f} ± {mean['g2_err']:.4f}   {mean['n']} galaxies"
+    parts = (f"{name} = {mean[name]:+.4f} ± {mean[f'{name}_err']:.4f}   " for name in ("g1", "g2"))
+    return f"{''.join(parts)}{mean['n']} galaxies"
 
 
 def format_shear(result: Any) -> str:

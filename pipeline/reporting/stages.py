@@ -25,7 +25,10 @@ SHOWN = ("ra", "dec", "flux", "snr", "hlr", "e1", "e2", "e_err")
 
 
 def draw_stages(store: Path, catalogue: Table, truth: Table | None = None) -> Figure | None:
-    """Galaxies from bright to faint, one a row, at each stage that has run. `truth` has a row for each of the catalogue's."""
+    """Galaxies from bright to faint, one a row, at each stage that has run.
+
+    `truth` has a row for each of the catalogue's.
+    """
     facets = xr.open_zarr(store, chunks=None)
     width = facets.sizes["x"] * facets.attrs["pixel_arcsec"]
     flags = np.asarray(catalogue["flags"]) & ~Flag.NOT_MEASURED

@@ -19,6 +19,9 @@ def phase_sums(
 
 
 def phase_variance(sums: tuple[float, float, float]) -> tuple[float, float] | None:
-    """The variance of a dish's phase, in radians², less that of its relative gain; and its error. None with no model."""
+    """The variance of a dish's phase, in radians², less that of its relative gain; and its error.
+
+    None with no model.
+    """
     excess, total, squares = sums
     return (excess / total / 2, squares**0.5 / total / 2) if total else None
