@@ -27,6 +27,7 @@ class Stream:
         self.psf, self.noise = torch.from_numpy(psf), torch.from_numpy(noise / noise.max())
         table = bank.bank_of([(psf, noise)], FACET_SIZE)
         self.bank, self.device = type(table)(*(part.to(device) for part in table)), device
+        self.power = stamps.beams_of(torch.stack([self.psf, self.noise])[None], FACET_SIZE).noise.to(device)
 
     def galaxies(self, population: Population, count: int, faintest: float, rng: np.random.Generator) -> Tensor:
         """(count, 7), as in a cast, above a flux in Jy."""
@@ -49,4 +50,4 @@ class Stream:
 
     def noises(self, count: int) -> Tensor:
         white = fft.rfft2(torch.randn(count, GRID, GRID, device=self.device))
-        return fft.irfft2(white * self.bank.noise.sqrt())[:, :FACET_SIZE, :FACET_SIZE]
+        return fft.irfft2(white * self.power.sqrt())[:, :FACET_SIZE, :FACET_SIZE]

@@ -64,5 +64,5 @@ def tangential_profile(shears: Table, centres: Table, bins: Separations) -> Tabl
 def aperture_masses(shears: Table, radii: np.ndarray) -> Table:
     """The variance of the aperture mass at radii in arcminutes, in E and in B modes, with its shape noise."""
     pairs = _shear_shear(shears, Separations(radii.min() / 20, 6 * radii.max(), 40))
-    e_mode, _, b_mode, _, variance = pairs.calculateMapSq(radii)
+    e_mode, _, b_mode, _, variance = pairs.calculateMapSq(R=radii)
     return Table({"radius": radii, "e_mode": e_mode, "b_mode": b_mode, "error": np.sqrt(variance)})

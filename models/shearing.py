@@ -1,9 +1,10 @@
 """Stamps as they would be if the whole sky were sheared a little, at the same uv coverage and noise spectrum.
 
 Expanding a stamp in profiles seen through the PSF, and shearing those profiles, is a linear operator L. It is right for
-the sky and wrong for the noise, whose covariance C it changes by g(LC + CLᵀ). A probe z drawn from C puts that right,
-since a·z - (g/a)·Lz has the covariance a²C - g(LC + CLᵀ) + O(g). Adding and subtracting the probe cancels its
-first-order effect, and what does not change sign with g averages away, because each galaxy's sign is random.
+the sky and wrong for the noise, whose covariance C it changes by g(LC + CLᵀ). Noise can be added but not taken away.
+So where that change lowers the noise, twice as much is put back, and nothing is done where it raises it. Each galaxy's
+shear has a random sign, and what is then left over is the same for both signs, so it drops out of the response.
+The added noise goes into one version of the stamp and is taken from another, which cancels its first-order effect.
 """
 
 import math
@@ -11,18 +12,20 @@ from functools import cache
 
 import torch
 from torch import Tensor, fft
+from torch.nn import functional
 
 from radshear.models import stamps
 from radshear.models.stamps import Beams, Stamps
 
 STEP = 0.002
 """Of each component of the shear."""
-PROBE = 0.1
-"""The probe's a, which about balances its two parts."""
+DIRECTIONS = ((1.0, 1.0), (1.0, -1.0), (-1.0, -1.0), (-1.0, 1.0))
+"""The last two are the opposites of the first."""
 ORDERS = (0, 1, 2, 3, 4, 6, 8, 10)
 RATIO = 1.8
 """Between the widths of neighbouring profiles."""
-RIDGE = 2e-5
+RIDGE = 1e-3
+"""It keeps L from amplifying the noise, and costs it under 1 % of a galaxy's change."""
 
 
 @cache
@@ -49,12 +52,39 @@ class Shearer:
     def __init__(self, beams: Beams, confusion: Tensor) -> None:
         """`confusion` is, on the wide grid, the share of the noise that is sky times the log slope of its power."""
         size, device = beams.seen_psf.shape[-2], beams.psf.device
-        self.beams, self.confusion = beams, confusion
         self.blank = stamps.whiten(torch.zeros(1, size, size, device=device), beams, torch.zeros(1, 2, device=device))
         seen = torch.stack([self.show(part[:, None]).flatten(1) for part in _profiles(size, device)])
         seen = seen / seen[0].norm(dim=1, keepdim=True)
         basis, self.changes = seen[0].double(), seen[1:]
         self.expand = torch.linalg.solve(basis @ basis.T + RIDGE * torch.eye(len(basis), device=device), basis).float()
+        self.shears = STEP * torch.tensor(DIRECTIONS, device=device)
+        pairs = [self._probes(g, beams.noise, confusion) for g in self.shears[:2]]
+        self.probes = torch.stack([pair[side] for side in (0, 1) for pair in pairs])
+        """(direction, probe, n²). Each, with a random sign, is part of the noise that is put back."""
+
+    def _probes(self, g: Tensor, noise: Tensor, confusion: Tensor) -> tuple[Tensor, Tensor]:
+        """For the shear g, and for its opposite."""
+        kx, ky = stamps.frequencies(noise.shape[-2], g.device)
+        stretch = (g[0] * (kx**2 - ky**2) + 2 * g[1] * kx * ky) / (kx**2 + ky**2).clamp(min=1e-9)
+        moved, cross = torch.tensordot(g, self.changes, 1), self._covary(self.expand, noise)
+        space = torch.linalg.qr(torch.cat([moved, cross]).T).Q
+        wrong = (moved @ space).T @ (cross @ space)
+        faint_sky = self._covary(space.T, noise * confusion * stretch) @ space
+        values, vectors = torch.linalg.eigh((faint_sky - wrong - wrong.T).double())
+        probes = (space @ (vectors * (2 * values.abs()).sqrt()).float()).T
+        # An eigenvector's sign is arbitrary, and would differ between devices.
+        probes = (
+            probes
+            * torch.sign(probes @ torch.linspace(0, 1, len(space), device=g.device).square().mul(99).sin())[:, None]
+        )
+        return probes * (values > 0)[:, None], probes * (values < 0)[:, None]
+
+    def _covary(self, images: Tensor, spectrum: Tensor) -> Tensor:
+        """The covariance of stamps whose noise has this spectrum on the wide grid, times (image, n²)."""
+        blank, grid = self.blank, spectrum.shape[-2]
+        edge = stamps.window(grid // 2, images.device)
+        back = fft.irfft2(blank.gain * fft.rfft2(images.reshape(-1, 1, len(edge), len(edge)))) * (edge[:, None] * edge)
+        return fft.irfft2(blank.crop(fft.rfft2(back, (grid, grid)) * (spectrum / blank.unit**2))).flatten(1)
 
     def show(self, sky: Tensor) -> Tensor:
         """The whitened stamps of skies that are given as spectra on the wide grid, (galaxy, 1, 2n, n + 1)."""
@@ -66,19 +96,14 @@ class Shearer:
         return (amounts.flatten(1) @ self.changes.flatten(0, 1)).view(images.shape)
 
     def pair(
-        self, seen: Stamps, model: Tensor, model_change: Tensor, g: Tensor, white: Tensor
+        self, seen: Stamps, model: Tensor, change: Tensor, direction: Tensor, signs: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Two versions of `seen.dirty`, whose mean effect on any measurement is that of the shears `g`.
+        """Two versions of `seen.dirty`, whose mean effect on any measurement is that of `shears[direction]`.
 
-        `model` and `model_change` are spectra, as `show` takes them, of a fit to each galaxy and of what the shear adds
-        to it. L then acts only on what the fit leaves. `white` is (galaxy, 1, 2n, 2n) unit normal deviates.
+        `model` and `change` are spectra, as `show` takes them, of a fit to each galaxy and of what its shear adds.
+        L then acts only on what the fit leaves. `signs` is (galaxy, probe), of ±1 at random.
         """
-        kx, ky = stamps.frequencies(white.shape[-1], g.device)
-        g1, g2 = g.T[:, :, None, None, None]
-        stretch = (g1 * (kx**2 - ky**2) + 2 * g2 * kx * ky) / (kx**2 + ky**2).clamp(min=1e-9)
-        noise = fft.rfft2(white) * (self.beams.noise.sqrt() / self.blank.unit / seen.dimming[:, None, None, None])
-        probe = fft.irfft2(self.blank.crop(noise))
-        faint_sky = fft.irfft2(self.blank.crop(noise * (self.confusion * stretch / 2)))
-        added = PROBE * probe - (self.change(probe, g) - faint_sky) / PROBE
-        sheared = seen.dirty + self.show(model_change) + self.change(seen.dirty - self.show(model), g)
+        amounts = functional.one_hot(direction, len(DIRECTIONS))[..., None] * (signs / seen.dimming[:, None])[:, None]
+        added = (amounts.flatten(1) @ self.probes.flatten(0, 1)).view(seen.dirty.shape)
+        sheared = seen.dirty + self.show(change) + self.change(seen.dirty - self.show(model), self.shears[direction])
         return sheared + added, sheared - added

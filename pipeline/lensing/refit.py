@@ -1,5 +1,6 @@
 """Sérsic fits to whitened stamps. They give each galaxy's weight, and show how a shear moves its flux and size."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -51,17 +52,16 @@ class Refitter:
 
     def fit(self, images: np.ndarray, dimming: np.ndarray, starts: np.ndarray) -> Fits:
         """`images` is (galaxy, n, n), and `starts` the profiles to begin from."""
-        profiles, fisher = np.empty_like(starts), np.empty((2, len(starts), 7, 7))
-        spectra = self.response * fft.rfft2(images.astype(float))
-        for number, (data, variance) in enumerate(
-            zip(spectra, self.variance / dimming.astype(float) ** 2, strict=True)
-        ):
+        profiles, fisher = starts.copy(), np.zeros((2, len(starts), 7, 7))
+        spectra, variances = self.response * fft.rfft2(images.astype(float)), self.variance / dimming.astype(float) ** 2
+        for number, (data, variance) in enumerate(zip(spectra, variances, strict=True)):
             stamp = data, self.psf, variance, self.table
-            profile, fisher[0, number], _ = likelihood.maximise(
-                starts[number], self.prior, self.precision, self.size / 8, *stamp, TOLERANCE
-            )
-            profiles[number], profile[[ETA1, ETA2]] = profile, 0
-            fisher[1, number] = likelihood.normal_equations(profile, *stamp)[2]
+            with suppress(np.linalg.LinAlgError):  # the galaxy then has no weight
+                profile, fisher[0, number], _ = likelihood.maximise(
+                    starts[number], self.prior, self.precision, self.size / 8, *stamp, TOLERANCE
+                )
+                profiles[number], profile[[ETA1, ETA2]] = profile, 0
+                fisher[1, number] = likelihood.normal_equations(profile, *stamp)[2]
         snr, round_snr = profiles[:, FLUX] * np.sqrt(fisher[:, :, FLUX, FLUX].clip(0))
         return Fits(profiles, snr, self._weight(round_snr, fisher[1]))
 

@@ -38,12 +38,12 @@ class Responder:
         """
         device, dimming = self.instrument.device, seen.dimming.cpu().numpy()
         generators = [np.random.default_rng(seed) for seed in seeds]
-        g = shearing.STEP * np.array([rng.choice((-1, 1), 2) for rng in generators])
-        white = np.array([rng.standard_normal((1, 2 * self.size, 2 * self.size), np.float32) for rng in generators])
-        on_stamp = g @ (1, 1j) / turn
+        direction = np.array([rng.integers(len(shearing.DIRECTIONS)) for rng in generators])
+        signs = np.array([rng.choice((-1, 1), self.shearer.probes.shape[1]) for rng in generators], np.float32)
+        g = shearing.STEP * np.array(shearing.DIRECTIONS)[direction] @ (1, 1j)
 
         base = self.refitter.fit(seen.dirty[:, 0].cpu().numpy(), dimming, self.refitter.first_guess(shapes))
-        inputs = *self.refitter.spectra(base.profiles, on_stamp), _parts(on_stamp).astype(np.float32), white
+        inputs = *self.refitter.spectra(base.profiles, g), direction, signs
         order, passes = orientation.standard_order(seen.dirty), []
         for dirty in self.shearer.pair(seen, *(torch.from_numpy(part).to(device) for part in inputs)):
             fits = self.refitter.fit(dirty[:, 0].cpu().numpy(), dimming, base.profiles)
@@ -52,7 +52,7 @@ class Responder:
             moved = seen._replace(dirty=fft.irfft2(fft.rfft2(dirty) * stamps.shift(back, self.size)[:, None]))
             shape, _ = self.instrument.shapes(moved, *self.instrument.chain.reconstruct(moved, order))
             passes.append((fits, shape.cpu().numpy() @ (1, 1j)))
-        return _differences((base, e), passes, turn, g)
+        return _differences((base, e), passes, turn, _parts(g * turn) / shearing.STEP**2)
 
 
 def _parts(values: np.ndarray) -> np.ndarray:
@@ -60,7 +60,7 @@ def _parts(values: np.ndarray) -> np.ndarray:
 
 
 def _differences(
-    base: tuple[Fits, np.ndarray], passes: list[tuple[Fits, np.ndarray]], turn: np.ndarray, g: np.ndarray
+    base: tuple[Fits, np.ndarray], passes: list[tuple[Fits, np.ndarray]], turn: np.ndarray, per_shear: np.ndarray
 ) -> np.ndarray:
     def values(fits: Fits, e: np.ndarray) -> dict[str, np.ndarray]:
         weight, radius = fits.weight[:, None], np.exp(fits.profiles[:, [LOG_RADIUS]])
@@ -68,12 +68,12 @@ def _differences(
         return measured | {"weight": weight, "weighted": weight * _parts(e * turn)}
 
     before, plus, minus = values(*base), values(*passes[0]), values(*passes[1])
-    drift = {name: ((plus[name] + minus[name]) / 2 - value) / g for name, value in before.items()}
+    drift = {name: ((plus[name] + minus[name]) / 2 - value) * per_shear for name, value in before.items()}
     probed = {name: (plus[name] - minus[name]) / 2 for name in before}
     with np.errstate(invalid="ignore", divide="ignore"):
         columns = [before["weight"], drift["weighted"] / before["weight"]]
         for name in DERIVED:
-            covariance = probed[name] * probed["weighted"] / g / before["weight"]
+            covariance = probed[name] * probed["weighted"] * per_shear / before["weight"]
             columns += [drift[name] / before[name], covariance / before[name]]
     result = np.column_stack(columns)
     assert result.shape[1] == len(RESPONSES)

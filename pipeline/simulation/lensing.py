@@ -1,5 +1,7 @@
 """The shear that a simulation applies, from GalSim's lenses."""
 
+import warnings
+
 import numpy as np
 
 from radshear.catalogues import ellipticity, sphere
@@ -33,7 +35,9 @@ def _cluster(settings: Simulation, places: tuple[np.ndarray, np.ndarray]) -> np.
     if not settings.cluster_mass:
         return np.zeros(3)
     halo = galsim.NFWHalo(settings.cluster_mass, settings.cluster_concentration, settings.cluster_redshift)
-    shear = halo.getShear(places, settings.source_redshift, reduced=False)
+    places = places[0] + 1e-6, places[1]  # GalSim leaves the shear at the very centre unset, and warns of that
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        shear = halo.getShear(places, settings.source_redshift, reduced=False)
     return np.array([*shear, halo.getConvergence(places, settings.source_redshift)])
 
 

@@ -70,7 +70,7 @@ def maximise(
     psf: np.ndarray,
     variance: float,
     table: np.ndarray,
-    tolerance: float,
+    tolerance: float = 0.01,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The most probable profile, its Fisher matrix, and the fall in χ², by Levenberg-Marquardt.
 

@@ -68,7 +68,6 @@ class Scene:
             psf,
             variance,
             self.table,
-            0.01,
         )
         return gain if (gain or start is not None) and self._replace(index, profile + origin, 1.2) else 0.0
 

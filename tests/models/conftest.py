@@ -1,9 +1,11 @@
 import pytest
 import torch
 
+from radshear.models.architecture import Architecture
 from radshear.models.loading import load_chain
 from radshear.models.training.draw import Scenes
-from radshear.pipeline.simulation.bank import build_bank
+from radshear.pipeline.simulation.bank import bank_of, paper_beams
+from radshear.pipeline.simulation.layout import read_layout
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -13,17 +15,26 @@ def one_thread():
 
 
 @pytest.fixture(scope="session")
-def bank():
-    """Optimal and Briggs weights, for which a stamp holds most of a galaxy's signal."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("radshear.pipeline.simulation.bank.SCHEMES", ("optimal", "briggs"))
-        return build_bank(["ska-mid"], 3, 128, seed=7)
+def observations():
+    layout = read_layout("ska-mid")
+    return [paper_beams(layout, dec, (-3, 3), scheme) for dec, scheme in ((-30, "optimal"), (-50, "briggs"))]
+
+
+@pytest.fixture(scope="session")
+def images(observations):
+    """A PSF and its noise's autocovariance."""
+    return [torch.from_numpy(image / image.max()) for image in observations[0]]
+
+
+@pytest.fixture(scope="session")
+def bank(observations):
+    return bank_of(observations, 64)
 
 
 @pytest.fixture(scope="session")
 def examples(bank):
     torch.manual_seed(7)
-    return Scenes(bank, 64).draw(768)
+    return Scenes(bank, Architecture()).draw(768, crowded_share=0.1)
 
 
 @pytest.fixture(scope="session")

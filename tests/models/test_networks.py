@@ -10,17 +10,17 @@ from radshear.models import facets as facets_module
 from radshear.models import weight_files
 from radshear.models.hqs import data_step
 from radshear.models.loading import load_chain
-from radshear.models.training.draw import galaxy_spectra
+from radshear.models.training.galaxies import galaxy_spectra
 
 
 def measure_facets(*arguments):
     return facets_module.measure_facets(*arguments)[0]
 
 
-def facets_of(bank, shears, seed=0, snr=100):
-    """GalSim galaxies convolved with a bank's PSF, plus its noise."""
+def facets_of(images, shears, seed=0, snr=100):
+    """GalSim galaxies convolved with a PSF, plus its noise."""
     rng = np.random.default_rng(seed)
-    psf, power = (np.fft.rfft2(np.fft.ifftshift(image[0].numpy())).real for image in (bank.psf, bank.noise))
+    psf, power = (np.fft.rfft2(np.fft.ifftshift(image.numpy())).real for image in images)
     position = 64 + rng.uniform(-0.5, 0.5, (len(shears), 2))
     facets = []
     for e, (x, y) in zip(shears, position, strict=True):
@@ -31,12 +31,12 @@ def facets_of(bank, shears, seed=0, snr=100):
         sky *= snr * 256 / np.sqrt(2 * (np.abs(sky * psf) ** 2 / power.clip(1e-4 * power.max())).sum())
         noise = np.fft.rfft2(rng.standard_normal((256, 256))) * np.sqrt(power.clip(0))
         facets.append(np.fft.irfft2(sky * psf + noise)[:128, :128])
-    return torch.tensor(np.array(facets)).float(), torch.tensor(position).float(), bank.psf[0], bank.noise[0]
+    return torch.tensor(np.array(facets)).float(), torch.tensor(position).float(), *images
 
 
 @pytest.fixture(scope="module")
-def facets(bank):
-    return facets_of(bank, [0.4, 0.4j, -0.3 + 0.2j, 0j, -0.1 - 0.6j])
+def facets(images):
+    return facets_of(images, [0.4, 0.4j, -0.3 + 0.2j, 0j, -0.1 - 0.6j])
 
 
 def test_the_shipped_networks_measure_galsim_s_ellipticities(chain, facets):
@@ -85,7 +85,7 @@ def test_errors_are_honest_and_shapes_are_not_shrunk(chain, examples):
 def test_each_stage_brings_the_stamp_nearer_the_truth(chain, examples):
     reconstruction, deblended = chain.reconstruct(examples.stamps)
     power = examples.isolated.square().sum((1, 2, 3))
-    blends = (examples.blended - examples.isolated).square().sum((1, 2, 3)) > power
+    blends = (examples.blended - examples.isolated).square().sum((1, 2, 3)) > 0.3 * power
 
     def error(image, truth):
         return (image - truth).square().sum((1, 2, 3)) / truth.square().sum((1, 2, 3))
@@ -108,7 +108,7 @@ def test_the_data_step_minimises_its_objective():
 
 
 def test_training_galaxies_match_galsim(bank):
-    spectrum = galaxy_spectra(bank, torch.tensor([3.0]), torch.tensor([1.7]), torch.tensor([[0.3, -0.4]]), 32)[0]
+    spectrum = galaxy_spectra(bank, torch.tensor([[1, 0, 0, 3.0, 1.7, 0.3, -0.4]]), 32)[0]
     galaxy = galsim.Sersic(1.7, half_light_radius=3).shear(g1=0.3, g2=-0.4)
     expected = [
         [galaxy.kValue(2 * np.pi * kx, 2 * np.pi * ky).real for kx in np.fft.rfftfreq(32)] for ky in np.fft.fftfreq(32)
@@ -118,7 +118,7 @@ def test_training_galaxies_match_galsim(bank):
 
 def test_training_noise_is_white_once_whitened(examples):
     stamps = examples.stamps
-    noise = stamps.dirty - torch.fft.irfft2(stamps.response * torch.fft.rfft2(examples.blended))
+    noise = stamps.dirty - torch.fft.irfft2(stamps.observe(examples.blended))
     power = torch.fft.rfft2(noise, norm="ortho").abs().square().median(dim=0).values[0] / np.log(2)
     assert np.quantile(power[2:22, 2:22], [0.05, 0.95]) == pytest.approx(1, abs=0.25)
 
@@ -143,14 +143,14 @@ def test_a_gpu_gives_the_same_shapes(chain, facets):
 
 
 def test_the_batch_halves_until_it_fits(chain, facets, monkeypatch):
-    whole, measure = measure_facets(chain, *facets), facets_module._measure
+    whole, measure = measure_facets(chain, *facets), facets_module.Instrument.measure
 
-    def small_card(chain, dirty, *rest):
+    def small_card(instrument, dirty, *rest):
         if len(dirty) > 2:
             raise torch.OutOfMemoryError
-        return measure(chain, dirty, *rest)
+        return measure(instrument, dirty, *rest)
 
-    monkeypatch.setattr(facets_module, "_measure", small_card)
+    monkeypatch.setattr(facets_module.Instrument, "measure", small_card)
     result, batch_size = facets_module.measure_facets(chain, *facets, batch_size=64)
     assert batch_size == 2
     assert (result.e - whole.e).abs().max() < 1e-5

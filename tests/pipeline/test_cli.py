@@ -10,6 +10,8 @@ from astropy.table import Table
 from click.testing import CliRunner
 from matplotlib.image import imread
 
+from radshear import pipeline
+from radshear.catalogues import sphere
 from radshear.models import weight_files
 from radshear.pipeline.cli import main
 
@@ -21,7 +23,14 @@ def test_the_demo_measures_shapes(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "Dashboard: http://127.0.0.1:" in done.stderr and "Traceback" not in done.stderr
     assert "times thermal" in (folder / "run.log").read_text()
-    assert imread(folder / "stages.png").std() > 0.1
+    assert imread(folder / "stages.png").std() > 0.1 and imread(folder / "mass.png").std() > 0.1
+    assert "No null test failed" in (folder / "report.html").read_text()
+    (folder / "centre.csv").write_text("ra,dec\n56,-30\n")
+    (ring,) = pipeline.shear(folder, around=folder / "centre.csv", separations=(1, 4), separation_bins=1).profile
+    truth = Table.read(folder / "truth.fits")
+    inside = np.abs(60 * sphere.separation(truth["ra"], truth["dec"], (56, -30)) - 2.5) < 1.5
+    assert ring["g_t"] == pytest.approx(np.hypot(truth["g1"], truth["g2"])[inside].mean(), abs=3 * ring["g_err"])
+    assert abs(ring["g_x"]) < 3 * ring["g_err"] < ring["g_t"]
 
     scores = json.loads(
         CliRunner().invoke(main, ["evaluate", str(folder), str(folder / "truth.fits"), "--json"]).stdout
@@ -40,7 +49,7 @@ def test_the_demo_measures_shapes(tmp_path):
     assert all(np.isfinite(facets[name]).all() for name in facets.data_vars)
     assert json.loads(catalogue.meta["WEIGHTS"]) == facets.attrs["weights"] == weight_files.hashes(weight_files.SHIPPED)
     assert json.loads(catalogue.meta["CONFIG"]) == facets.attrs["config"]
-    assert catalogue.meta["FORMAT"] == facets.attrs["format_version"]
+    assert (catalogue.meta["FORMAT"], facets.attrs["format_version"]) == (2, 1)
 
 
 @pytest.mark.parametrize(

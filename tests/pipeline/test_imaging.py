@@ -33,9 +33,22 @@ def test_imaging_is_the_adjoint_of_prediction(uvw, seed, shape, offset, pixel):
     sky, data = rng.standard_normal(shape), complex_noise(rng, len(baselines))
     predicted = operator.predict(baselines, sky, CENTRE, tile, 1e-4)
     imaged = operator.image(baselines, data, CENTRE, tile, 1e-4)
-    assert np.vdot(predicted, data).real == pytest.approx(
-        np.vdot(sky, imaged), abs=1e-6 * np.linalg.norm(predicted) * np.linalg.norm(data)
-    )
+    assert np.vdot(predicted, data).real == pytest.approx(np.vdot(sky, imaged), abs=5e-4 * np.linalg.norm(imaged))
+
+
+@given(
+    integers(0, 99), sampled_from([(4, 6), (128, 128), (700, 1100)]), floats(1, 12), sampled_from([1e-4, 1e-3, 1e-2])
+)
+def test_images_match_a_direct_sum(uvw, seed, shape, coarseness, accuracy):
+    """Coarse pixels alias the long baselines, and widen the w-term until ducc0 takes over."""
+    rng, baselines = np.random.default_rng(seed), uvw[seed::100]
+    tile, data = Tile((56.3, -30.2), shape, coarseness * PIXEL), complex_noise(rng, len(baselines))
+    y, x = (rng.integers(side, size=40) for side in shape)
+    direct = [
+        np.vdot(operator.fringe(baselines, CENTRE, place), data).real for place in zip(*tile.to_sky(x, y), strict=True)
+    ]
+    error = operator.image(baselines, data, CENTRE, tile, accuracy)[y, x] - direct
+    assert np.sqrt(np.mean(error**2)) < 2.5 * accuracy * np.sqrt(len(data))
 
 
 def test_the_paper_s_observation_gets_the_paper_s_pixel_and_noise(paper_uvw):

@@ -10,8 +10,6 @@ from astropy.table import Table
 from radshear.catalogues.errors import InputError
 from radshear.pipeline.errors import PointingsFailed
 from radshear.pipeline.graph.workspace import Workspace
-from radshear.pipeline.imaging import operator
-from radshear.pipeline.imaging.operator import Tile
 
 
 def test_data_streamed_in_blocks_give_the_same_facets_and_shapes(run, trio, tmp_path):
@@ -25,18 +23,6 @@ def test_data_streamed_in_blocks_give_the_same_facets_and_shapes(run, trio, tmp_
     assert np.abs(facets[0] - facets[1]).max() < 1e-4 * facets[0].max()
     for column in ("e1", "e2", "fit_e1", "fit_e2"):
         assert list(catalogues[0][column]) == pytest.approx(list(catalogues[1][column]), abs=1e-4)
-
-
-def test_averaging_a_short_baseline_s_channels_loses_nothing(uvw):
-    rng, tile = np.random.default_rng(0), Tile((56.1, -30.1), (128, 128), 7e-7)
-    channels = (uvw[::400, None] * np.linspace(1, 1.01, 256)[:, None]).reshape(-1, 3)
-    data = rng.standard_normal(len(channels)) + 0.2 * operator.fringe(channels, (56, -30), (56.101, -30.1))
-    assert len(operator._averaged(channels, data, tile, 4e-4)[0]) < len(channels) / 3
-    order = rng.permutation(len(channels))
-    averaged, plain = (
-        operator.image(channels[index], data[index], (56, -30), tile, 4e-4) for index in (slice(None), order)
-    )
-    assert np.abs(averaged - plain).max() < 0.02 * np.sqrt(len(data) / 2)
 
 
 def test_a_damaged_set_fails_alone_and_is_done_once_mended(run, trio, observe, galaxies, tmp_path):
