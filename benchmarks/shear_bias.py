@@ -68,9 +68,7 @@ def errors(group: str, singles: list[Measured]) -> None:
             ]
         )
         pulls.append(means[:, :2].std(axis=0, ddof=1) / np.sqrt(np.mean(means[:, 2:] ** 2, axis=0)))
-    print(
-        f"{group}: one pointing gives {whole.g1_err:.4f} and {whole.g2_err:.4f}"
-    )
+    print(f"{group}: one pointing gives {whole.g1_err:.4f} and {whole.g2_err:.4f}")
     print(f"{group}: among 100 sub-fields the scatter is {np.mean(pulls):.2f} times the stated error")
     print(f"R = {shapes.sample().mean_response.round(3)}", shapes.densities(), sep="\n")
 

@@ -13,13 +13,13 @@ class Separations(NamedTuple):
 
     least: float
     most: float
-    count: int
+    bins: int
 
     def options(self) -> dict[str, Any]:
         return {
             "min_sep": self.least,
             "max_sep": self.most,
-            "nbins": self.count,
+            "nbins": self.bins,
             "sep_units": "arcmin",
             "bin_slop": 0.3,
         }

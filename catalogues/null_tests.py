@@ -74,9 +74,10 @@ def psf_leakage(shapes: Shapes) -> NullTest:
         size[part] = np.median(hlr[part])
     pattern = psf * width / (width + size**2)
     slope, error, left = _last_slope(shapes, [pattern])
+    left -= np.average(left, weights=shapes.weight)
     points = _binned(np.abs(pattern), (left * np.exp(-1j * np.angle(psf))).real, shapes.weight)
     finding = f"{slope:+.2g} ± {error:.2g} of an uncorrected PSF's pull is left"
-    axes = "the PSF's e times its share of the size", "shear along the PSF"
+    axes = "the PSF's e times its share of the size", "g along the PSF, less the mean"
     return _judged(
         "PSF shape", "Do small galaxies line up with the PSF?", _two_sided(slope, error), finding, axes, points
     )
@@ -145,7 +146,9 @@ def point_sources(catalogue: Table) -> NullTest:
         (catalogue["snr"] > 30) & (catalogue["hlr"] < 0.25 * catalogue["psf_fwhm"]) & np.isfinite(catalogue["fit_e1"])
     ]
     if len(points) < 5:
-        return NullTest(name, question, "not tested", f"Only {len(points)} bright sources are well inside the beam.")
+        return NullTest(
+            name, question, "not tested", f"It needs 5 bright sources well inside the beam, and has {len(points)}."
+        )
     # Without its prior a point's ellipticity is unbounded.
     e = np.asarray(points["fit_e1"] + 1j * points["fit_e2"])
     moment = e / np.maximum(np.abs(e), 1) * np.asarray(2 * points["hlr"] / points["psf_fwhm"]) ** 2
@@ -174,8 +177,8 @@ def phase_errors(variances: dict[str, list[float]]) -> NullTest:
     excess = value - stats.norm.isf(FALSE_ALARM / len(value)) * error
     worst, failed = int(excess.argmax()), int((excess > LARGEST_PHASE**2).sum())
     finding = (
-        f"{failed} of {len(value)} pointings are clearly over {LARGEST_PHASE:.0f}°. "
-        f"The worst, {list(variances)[worst]}, has {np.sqrt(max(value[worst], 0)):.1f}° on each dish "
+        f"Pointings clearly over {LARGEST_PHASE:.0f}°: {failed} of {len(value)}. "
+        f"The worst is “{list(variances)[worst]}”, with {np.sqrt(max(value[worst], 0)):.1f}° on each dish "
         f"(a variance of {value[worst]:.1f} ± {error[worst]:.1f} deg²)."
     )
     points = tuple(zip(range(1, len(value) + 1), value.tolist(), error.tolist(), strict=True))

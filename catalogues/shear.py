@@ -66,7 +66,7 @@ class Sample:
         g = self.weight @ self.e / total
         effective = self.weight.sum() ** 2 / (self.weight @ self.weight)
         error = np.linalg.norm(self.weight[:, None] * self.e - g * self.response, axis=0) / total
-        return Mean(*g.tolist(), *(error / np.sqrt(1 - 1 / effective)).tolist(), count)
+        return Mean._make([*g.tolist(), *(error / np.sqrt(1 - 1 / effective)).tolist(), count])
 
 
 class Shapes:

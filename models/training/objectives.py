@@ -97,7 +97,8 @@ def _calibrator_inputs(chain: Chain, recipe: Recipe, examples: Examples) -> tupl
 def _calibrator_loss(chain: Chain, _: Recipe, hidden: Tensor, e: Tensor, error: Tensor, *truth: Tensor) -> Tensor:
     assert chain.shape.calibrator
     with torch.autocast(e.device.type, enabled=False):
-        return calibration_loss(*chain.shape.calibrator(hidden, e, error), error, *truth)
+        calibrated, stated = chain.shape.calibrator(hidden, e, error)
+        return calibration_loss(calibrated, stated, error, *truth)
 
 
 _SHAPE = ("trunk", "head", "psf_encoder.0", "psf_encoder.2")

@@ -31,10 +31,10 @@ def train(
     for name in recipe.layouts:
         read_layout(name)
     inputs = [path for path in (recipe.catalogue, *recipe.stores) if path]
-    if recipe.start:
-        sizes = weight_files.read_architecture(recipe.start).model_dump()
+    if start := recipe.start:
+        sizes = weight_files.read_architecture(start).model_dump()
         recipe = resolve(config, SECTIONS, options, {"train": {"architecture": sizes}}).train
-        inputs += [weight_files.file_of(recipe.start, name) for name in weight_files.NETWORKS]
+        inputs += [weight_files.file_of(start, name) for name in weight_files.NETWORKS]
     identity = recipe.model_dump(mode="json") | {"start": recipe.start and weight_files.hashes(recipe.start)}
     outputs = [f"{name}.safetensors" for name in weight_files.NETWORKS]
     outputs += [f"{name}.checkpoint" for name, value in recipe if isinstance(value, Schedule)]

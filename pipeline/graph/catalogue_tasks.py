@@ -19,7 +19,9 @@ WEAKEST_BEAM = 0.02
 """Below this no model of the primary beam can be trusted to correct a flux."""
 
 
-def gather(space: Workspace, layout: Layout, chosen: Pass, batches: list[Batch], until: Until, *_: object) -> None:
+def gather(
+    space: Workspace, layout: Layout, chosen: Pass, batches: list[Batch], until: Until, response: bool, *_: object
+) -> None:
     """Store the pointing's measurements, in the store's order."""
     rows = _fit_rows(space.load(f"targets-{chosen.name}"), layout)
     local = np.zeros(len(rows), complex)
@@ -34,7 +36,9 @@ def gather(space: Workspace, layout: Layout, chosen: Pass, batches: list[Batch],
         shapes = np.concatenate([space.load(f"shapes-{batch.first_row}") for batch in batches])
         rows["e1"], rows["e2"], rows["e_err"] = (shapes["e"] * local).real, (shapes["e"] * local).imag, shapes["e_err"]
         rows["flags"][~shapes["familiar"]] |= Flag.UNFAMILIAR_PSF
-        for column, values in zip(schema.RESPONSES, shapes["response"].T, strict=True):
+    if until == "shapes" and batches and response:
+        responses = np.concatenate([space.load(f"response-{batch.first_row}") for batch in batches])
+        for column, values in zip(schema.RESPONSES, responses.T, strict=True):
             rows[column] = values * next((rows[name] for name in schema.DERIVED if f"{name}_dg" in column), 1)
 
     failed = ~np.isfinite(rows["e1"] + rows["e2"] + rows["e_err"])

@@ -9,7 +9,7 @@ import numpy as np
 from radshear.catalogues.sphere import ARCSEC
 from radshear.cluster.driver import Plan
 from radshear.pipeline.config import Until
-from radshear.pipeline.graph import catalogue_tasks, facet_tasks, fit_tasks, network_tasks, read_tasks
+from radshear.pipeline.graph import catalogue_tasks, facet_tasks, fit_tasks, network_tasks, read_tasks, response_tasks
 from radshear.pipeline.graph.cycles import CYCLES_SHARE, Cycles
 from radshear.pipeline.graph.facet_tasks import Pass
 from radshear.pipeline.graph.job import Job
@@ -81,23 +81,23 @@ def plan_pointing(tasks: Tasks, job: Job, pointing: Pointing, until: Until) -> P
     counts = [count for batch in batches for count in batch.counts]
     log.info(f"{tasks.name}: cutting {sum(counts)} facets from {len(counts)} tiles")
     lowest_snr = DETECTED if job.sources else max(DETECTED, config.sky.catalogue_threshold)
-    networks = network_tasks.Networks(
-        job.weights,
-        str(job.provenance["weights"]),
-        config.networks.batch_size,
-        lowest_snr if config.sky.response else None,
-    )
+    networks = network_tasks.Networks(job.weights, str(job.provenance["weights"]), config.networks.batch_size)
     parts = []
     for batch in batches:
         unit = f"{chosen.name}-{batch.first_row}"
         part = tasks.submit("facets", unit, facet_tasks.make_facets, layout, chosen, batch)
         if until in ("stamps", "shapes"):
-            part = tasks.submit(
-                "networks", unit, network_tasks.measure, layout, chosen, batch, networks, part, gpu=True
-            )
+            part = tasks.submit("networks", unit, network_tasks.measure, batch, networks, part, gpu=True)
+        if until == "shapes" and config.sky.response:
+            arguments = layout, chosen, batch, networks, lowest_snr, part
+            part = tasks.submit("response", unit, response_tasks.respond, *arguments, gpu=True)
         tasks.count(part, sum(batch.counts), (1 - (0 if until == "dirty" else CYCLES_SHARE)) / len(batches))
         parts.append(part)
-    yield [tasks.submit("catalogue", until, catalogue_tasks.gather, layout, chosen, batches, until, *parts)]
+    yield [
+        tasks.submit(
+            "catalogue", until, catalogue_tasks.gather, layout, chosen, batches, until, config.sky.response, *parts
+        )
+    ]
     if until != "dirty":
         tasks.space.discard("vis-*", ".*")
     return Outcome(np.array(tasks.space.load(f"rows-{until}")), layout.box, summary)

@@ -15,8 +15,7 @@ PLACED = np.dtype([("row", "u2"), ("column", "u2"), ("down", "u2"), ("across", "
 STRIP = 16
 
 
-@intrinsic
-def _add_taps(_context: Any, grid: Any, start: Any, taps: Any, first: Any, real: Any, imag: Any) -> Any:
+def _emit_taps(_context: Any, grid: Any, start: Any, taps: Any, first: Any, real: Any, imag: Any) -> Any:
     """grid[start:][:TAPS] += (real + i·imag) · taps[first:][:TAPS], as the one vector step that numba does not find."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -37,6 +36,9 @@ def _add_taps(_context: Any, grid: Any, start: Any, taps: Any, first: Any, real:
         builder.store(total, cells, align=4)
 
     return numba.void(grid, start, taps, first, real, imag), generate
+
+
+_add_taps: Any = intrinsic(_emit_taps)
 
 
 @kernel
@@ -89,7 +91,7 @@ def spread(
         scale = factor[node] + (sample.node - F32(node)) * (factor[node + 1] - factor[node])
         if abs(scale.real) + abs(scale.imag) < least:
             continue
-        value, row = sample.value * scale, np.int64(sample.row)
+        value, row = sample.value * scale, int(sample.row)
         for tap in range(width):
             weight = taps[sample.down, np.uint32(tap)]
             start = row * stride + sample.column

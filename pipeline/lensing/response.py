@@ -7,12 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor, fft
 
+from radshear.catalogues.ellipticity import to_local_axes
 from radshear.catalogues.schema import DERIVED, RESPONSES
 from radshear.models import orientation, shearing, stamps
 from radshear.models.facets import Instrument
 from radshear.models.stamps import Stamps
+from radshear.pipeline.imaging.operator import Tile
 from radshear.pipeline.lensing.refit import Fits, Refitter
-from radshear.pipeline.sky.sources import FLUX, LOG_RADIUS, X, Y
+from radshear.pipeline.sky.sources import FLUX, LOG_RADIUS, X, Y, to_profiles
 
 
 class Responder:
@@ -27,6 +29,16 @@ class Responder:
         point = self.shearer.show(stamps.shift(response.new_full((1, 2), (size - 1) / 2), 2 * size)[None])[0, 0]
         variance = float(stamps.window(size, device).square().mean()) ** -2
         self.refitter = Refitter(response.cpu().numpy(), point.cpu().numpy(), variance, lowest_snr)
+
+    def respond_in_tile(
+        self, plane: Tile, dirty: Tensor, position: Tensor, e: np.ndarray, sources: np.ndarray
+    ) -> list[Tensor]:
+        """`respond` for the facets of some of the sky model's sources. `plane` is their tile, binned."""
+        turn = to_local_axes(np.ones(len(sources)), sources["ra"], sources["dec"], plane.centre)
+        # A galaxy's own place seeds its random signs, so the batch does not change them.
+        seeds = np.rint(np.column_stack([sources["ra"] % 360, sources["dec"] + 90]) * 1e6).astype(int)
+        seen = self.instrument.whiten(dirty, position)
+        return [torch.from_numpy(self.respond(seen, e, to_profiles(sources, plane), turn, seeds))]
 
     def respond(
         self, seen: Stamps, e: np.ndarray, shapes: np.ndarray, turn: np.ndarray, seeds: np.ndarray

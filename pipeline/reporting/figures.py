@@ -52,7 +52,7 @@ def beams(store: Path) -> Figure:
         shown = panel.imshow(
             psf[part, part], origin="lower", extent=(edge, -edge, -edge, edge), norm=norm, cmap="magma"
         )
-        panel.set(xlabel="east, ″", ylabel="north, ″", title=title)
+        panel.set(xlabel="east, arcseconds", ylabel="north, arcseconds", title=title)
         figure.colorbar(shown, shrink=0.8, ticks=[0, 0.1, 1] if panel is whole else None, format="%g")
     return figure
 
@@ -63,7 +63,9 @@ def noise_and_flags(pointings: dict[str, dict[str, Any]], catalogue: Table) -> F
         noise.plot(1e6 * np.array(summary["noise_by_step"]), "o-", color=BLUE, alpha=max(1 / len(pointings), 0.15))
     thermal = 1e6 * np.median([summary["thermal_noise_jy_per_beam"] for summary in pointings.values()])
     noise.axhline(thermal, color="grey", ls="--", label="thermal, under the final weights")
-    noise.set(xlabel="rounds of subtraction", ylabel="µJy/beam", title="Noise by cycle", ylim=(0, None))
+    noise.set(
+        xlabel="rounds of subtraction", ylabel="µJy/beam", title="Noise by cycle", ylim=(0, 1.05 * noise.get_ylim()[1])
+    )
     noise.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     noise.legend()
     counts = {"usable": (catalogue["flags"] == 0).sum()} | {
@@ -103,15 +105,17 @@ def sources(catalogue: Table) -> Figure:
     figure.colorbar(shown, label="signal-to-noise ratio", format="%g", ticks=[5, 10, 30, 100])
     shapes.axline((0, 0), slope=1, color="grey", lw=0.6)
     shapes.set(xlim=(-1, 1), ylim=(-1, 1), xlabel="fit's e1 and e2", ylabel="network's", title="Network against fit")
-    pulls.hist((network - fit) / np.tile(as_floats(rows["e_err"]), 2), np.linspace(-3, 3, 61), color=BLUE)
+    pulls.hist((network - fit) / np.tile(as_floats(rows["e_err"]), 2), 60, (-3, 3), color=BLUE)
     pulls.set(xlabel="(network − fit) / e_err", title="Their difference")
     return figure
 
 
 def null_test(test: NullTest) -> Figure:
     figure, (panel,) = _panels(1, 2.4, 4.6)
-    panel.errorbar(*np.transpose(test.points), fmt="o", ms=4, color=RED if test.verdict == "fail" else BLUE)
+    x, y, error = np.transpose(test.points)
+    panel.errorbar(x, y, error, fmt="o", ms=4, color=RED if test.verdict == "fail" else BLUE)
     panel.axhline(0, color="grey", lw=0.6)
+    panel.locator_params(axis="x", nbins=5, integer=test.axes[0] == "pointing", min_n_ticks=1)
     panel.set(xlabel=test.axes[0], ylabel=test.axes[1])
     return figure
 
@@ -124,6 +128,6 @@ def convergence(images: dict[str, np.ndarray], grid: Grid) -> Figure:
         shown = panel.imshow(
             image, origin="lower", extent=(edge, -edge, -edge, edge), cmap="RdBu_r", vmin=-limit, vmax=limit
         )
-        panel.set(title=title, xlabel="east, ′", ylabel="north, ′" if panel is panels[0] else "")
+        panel.set(title=title, xlabel="east, arcminutes", ylabel="north, arcminutes" if panel is panels[0] else "")
     figure.colorbar(shown, ax=panels, label="κ, less its mean", shrink=0.85)
     return figure

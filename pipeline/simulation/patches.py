@@ -78,7 +78,7 @@ def true_stamps(sky: Table, rows: np.ndarray) -> TrueStamps:
     for number, (cast, places) in enumerate(zip(profiles[members], offsets, strict=True)):
         cast[:, [X, Y]] = places + (FACET_SIZE - 1) / 2
         spectra = [render.spectrum(one, 0, 0, size, galsim_table()) for one in cast[np.isfinite(places[:, 0])]]
-        images[:, number] = np.fft.irfft2([spectra[0], sum(spectra)])[:, :FACET_SIZE, :FACET_SIZE]
+        images[:, number] = np.fft.irfft2([spectra[0], np.sum(spectra, axis=0)])[:, :FACET_SIZE, :FACET_SIZE]
     own, shared = np.einsum("gyx,kgyx->kg", images[0], images, dtype=float)
     return TrueStamps(images[0], images[1], 1 - own / shared)
 

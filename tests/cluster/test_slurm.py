@@ -103,7 +103,7 @@ def test_a_survey_survives_kill_9_scancel_and_the_wall_time(slurm, survey, launc
     workers = json.loads((out / "summary.json").read_text())["workers"]
     on_cards = [worker for name, worker in workers.items() if name.startswith("gpu")]
     assert sorted(worker["cuda_visible_devices"] for worker in on_cards) == ["0", "1"]
-    assert all(set(worker["tasks"]) == {"networks"} for worker in on_cards)
+    assert all(set(worker["tasks"]) <= {"networks", "response"} for worker in on_cards)
     assert not any("networks" in worker["tasks"] for name, worker in workers.items() if name.startswith("cpu"))
 
 
