@@ -15,7 +15,7 @@ from radshear.models.facets import Instrument, exactly
 from radshear.models.loading import load_chain
 from radshear.models.training.galaxies import E1, FLUX, X, Y
 from radshear.pipeline.imaging.psf import main_lobe
-from radshear.pipeline.lensing.response import Responder
+from radshear.pipeline.lensing.response import Outcome, Responder
 from radshear.pipeline.sky.verdicts import DETECTED
 
 SHEAR = 0.035 + 0.035j
@@ -40,12 +40,15 @@ class Bench:
         fits = refitter.fit(seen.dirty[:, 0].cpu().numpy(), seen.dimming.cpu().numpy(), starts)
         moved = torch.from_numpy(fits.profiles - starts)[:, X : Y + 1].to(position)
         seen = instrument.whiten(dirty, position + instrument.chain.architecture.binning * moved)
-        e = instrument.shapes(seen, *instrument.chain.reconstruct(seen))[0].cpu().numpy()
+        e = torch.column_stack(instrument.shapes(seen, *instrument.chain.reconstruct(seen))).cpu().numpy()
         if rng is None:
-            return np.column_stack([fits.weight, e])
+            fits = refitter.fit(
+                seen.dirty[:, 0].cpu().numpy(), seen.dimming.cpu().numpy(), refitter.first_guess(fits.profiles)
+            )
+            return np.column_stack([Outcome(fits, e[:, :2], e[:, 2]).weight, e[:, :2]])
         seeds = rng.integers(2**62, size=(len(e), 1))
-        columns = self.responder.respond(seen, e @ (1, 1j), fits.profiles, np.ones(len(e)), seeds)
-        return np.column_stack([columns[:, 0], e, columns[:, 1:3]])
+        columns = self.responder.respond(seen, e, fits.profiles, np.ones(len(e)), seeds)
+        return np.column_stack([columns[:, 0], e[:, :2], columns[:, 1:3]])
 
 
 def work(part: str, population: str, count: int, weights: Path, seed: int) -> np.ndarray:

@@ -19,7 +19,8 @@ DERIVED = {"weight": None, "snr": None, "flux": "Jy", "hlr": "arcsec"}
 """The columns on which a selection can be made, since their response to shear is stored."""
 RESPONSES = {
     **dict.fromkeys(("weight", "r11", "r22")),
-    **{f"d{kind}{name}_dg{axis}": unit for name, unit in DERIVED.items() for kind in ("", "cov_") for axis in (1, 2)},
+    **{name.format(column): unit for column, unit in DERIVED.items() for name in ("d{}_dg1", "d{}_dg2", "probe_{}")},
+    **dict.fromkeys(("probe_e1", "probe_e2", "probe_g1", "probe_g2")),
 }
 UNITS = {
     **dict.fromkeys(("ra", "dec"), "deg"),

@@ -3,7 +3,6 @@
 import difflib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +17,10 @@ Columns = Callable[[str], np.ndarray]
 Cut = Callable[[Columns], np.ndarray]
 """Says which rows pass, given a way to look up columns."""
 
-LEVER = 0.3
-"""How far the columns are moved to find a cut's response: enough that many galaxies cross it."""
-FOLLOWERS = {"flux_corrected": "flux"}
+STRIDE = 0.2
+"""The fraction by which columns are moved to find a cut's response: enough that many galaxies cross it."""
+MOVED = {name: name for name in schema.DERIVED} | {"flux_corrected": "flux"}
+"""The columns that a shear moves, and those whose stored derivatives they share."""
 FIXED = {"ra", "dec", "fit_ra", "fit_dec", "blendedness", "psf_e1", "psf_e2", "psf_fwhm"}
 """The measured columns that a shear does not move."""
 FEWEST = 10
@@ -81,21 +81,17 @@ class Shapes:
     def _pair(self, pattern: str) -> np.ndarray:
         return np.column_stack([as_floats(self.table[pattern.format(axis)]) for axis in (1, 2)])
 
-    def column(self, name: str, axis: int = 0, lever: float = 0.0) -> np.ndarray:
-        """A column that may be cut on, moved by `lever` times its pull on one component of the shapes."""
+    def _name(self, given: str) -> str:
         names = {known.lower(): known for known in reversed(self.table.colnames)}
-        if name.lower() not in names:
-            guesses = "".join(f" Did you mean {guess}?" for guess in difflib.get_close_matches(name.lower(), names, 1))
-            raise InputError(f"The catalogue has no column {name}.{guesses}")
-        name = name if name in self.table.colnames else names[name.lower()]
-        leader = FOLLOWERS.get(name, name)
-        if leader in schema.DERIVED:
-            values, slope, covariance = (
-                as_floats(self.table[key]) for key in (leader, f"d{leader}_dg{axis + 1}", f"dcov_{leader}_dg{axis + 1}")
-            )
-            pull = (self.e[:, axis] * slope + covariance) / values
-            return as_floats(self.table[name]) * np.exp(np.clip(lever * pull, -30, 30))
-        if name in schema.UNITS and name not in FIXED:
+        if given.lower() not in names:
+            guesses = "".join(f" Did you mean {guess}?" for guess in difflib.get_close_matches(given.lower(), names, 1))
+            raise InputError(f"The catalogue has no column {given}.{guesses}")
+        return given if given in self.table.colnames else names[given.lower()]
+
+    def column(self, name: str) -> np.ndarray:
+        """A column that may be cut on, by its name in any case."""
+        name = self._name(name)
+        if name in schema.UNITS and name not in (*FIXED, *MOVED):
             raise InputError(
                 f"A cut on {name} would bias the shear, and its response is not stored. "
                 f"Cut on {', '.join(schema.DERIVED)}, on the position, or on a column of your list."
@@ -103,14 +99,42 @@ class Shapes:
         return as_floats(self.table[name]) if self.table[name].dtype.kind in "iufb" else as_text(self.table[name])
 
     def sample(self, cut: Cut | None = None) -> Sample:
-        """The galaxies that pass, with the cut's own response."""
-        members = cut(self.column) if cut else np.ones(len(self.weight), bool)
-        response = members[:, None] * self.r
-        for axis in (0, 1) if cut else ():
-            assert cut
-            gained, lost = (cut(partial(self.column, axis=axis, lever=lever)) for lever in (LEVER, -LEVER))
-            response[:, axis] += (gained.astype(float) - lost) / (2 * LEVER)
+        """The galaxies that pass, with the cut's own response.
+
+        The shear moves the cut's columns, and so does the probe that keeps the noise as it was. The probe counts
+        at second order: with the shape that it moves too, and with the curvature of the cut.
+        """
+        used: set[str] = set()
+
+        def noted(name: str) -> np.ndarray:
+            used.add(self._name(name))
+            return self.column(name)
+
+        members = cut(noted) if cut else np.ones(len(self.weight), bool)
+        response, moved = members[:, None] * self.r, sorted(used & MOVED.keys())
+        if cut and moved:
+            for axis in (0, 1):
+                response[:, axis] += self.e[:, axis] * self._along(cut, moved, f"d{{}}_dg{axis + 1}")[0]
+            slope, curvature = (part[:, None] for part in self._along(cut, moved, "probe_{}"))
+            probe = self._pair("probe_g{}")
+            per_shear = 2 * probe / np.square(probe).sum(axis=1, keepdims=True).clip(1e-30)
+            response += (slope * self._pair("probe_e{}") + curvature * self.e / 2) * per_shear
         return Sample(members, self.weight * members, self.e, self.weight[:, None] * response)
+
+    def _along(self, cut: Cut, names: list[str], pattern: str) -> tuple[np.ndarray, np.ndarray]:
+        """The cut's first and second derivative, as the columns move by those that `pattern` names."""
+        moves = {name: as_floats(self.table[pattern.format(MOVED[name])] / self.table[MOVED[name]]) for name in names}
+        size = np.abs(list(moves.values())).max(axis=0).clip(1e-30) / STRIDE
+
+        def passes(side: int) -> np.ndarray:
+            def shifted(name: str) -> np.ndarray:
+                move = moves.get(self._name(name))
+                return self.column(name) if move is None else self.column(name) * (1 + side * move / size)
+
+            return cut(shifted).astype(float)
+
+        plus, still, minus = passes(1), passes(0), passes(-1)
+        return (plus - minus) / 2 * size, (plus + minus - 2 * still) * size**2
 
     def area(self, neighbours: int = 12) -> float:
         """Square arcminutes, from the usual distance to a source's neighbours. So the footprint may have any shape."""

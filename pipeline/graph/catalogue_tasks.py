@@ -12,9 +12,8 @@ from radshear.pipeline.graph.layout import Layout
 from radshear.pipeline.graph.workspace import Workspace
 from radshear.pipeline.imaging.psf import main_lobe
 from radshear.pipeline.imaging.tiling import Batch
+from radshear.pipeline.sky.verdicts import LARGEST_ERROR
 
-LARGEST_ERROR = 0.35
-"""Beyond this a component's error is wider than the spread of any population."""
 WEAKEST_BEAM = 0.02
 """Below this no model of the primary beam can be trusted to correct a flux."""
 
@@ -39,7 +38,9 @@ def gather(
     if until == "shapes" and batches and response:
         responses = np.concatenate([space.load(f"response-{batch.first_row}") for batch in batches])
         for column, values in zip(schema.RESPONSES, responses.T, strict=True):
-            rows[column] = values * next((rows[name] for name in schema.DERIVED if f"{name}_dg" in column), 1)
+            rows[column] = values * next(
+                (rows[name] for name in schema.DERIVED if name in column and name != column), 1
+            )
 
     failed = ~np.isfinite(rows["e1"] + rows["e2"] + rows["e_err"])
     rows["flags"][failed] |= Flag.NOT_MEASURED

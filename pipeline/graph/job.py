@@ -13,7 +13,7 @@ from radshear.catalogues.errors import InputError
 from radshear.catalogues.sources import SourceList, join_lists, read_sources
 from radshear.models import weight_files
 from radshear.pipeline.config import RUN_SECTIONS, Config
-from radshear.pipeline.imaging.primary_beam import open_beam
+from radshear.pipeline.imaging.primary_beam import BUILT_IN, open_beam
 from radshear.pipeline.provenance import provenance
 from radshear.pipeline.reading.manifest import read_manifest
 from radshear.pipeline.reading.pointings import Pointing, find_pointings
@@ -86,7 +86,7 @@ def prepare(measurement_sets: Paths, sources: str | Path | None, manifest: str |
             )
     inputs = list(lists)
     open_beam(config.instrument.beam, ())
-    if config.instrument.beam.lower() not in ("dish", "none"):
+    if config.instrument.beam.lower() not in BUILT_IN:
         inputs.append(Path(config.instrument.beam).resolve())
         config = config.model_copy(
             update={"instrument": config.instrument.model_copy(update={"beam": str(inputs[-1])})}

@@ -13,6 +13,7 @@ from radshear.pipeline.graph.network_tasks import Networks, load
 from radshear.pipeline.graph.workspace import Workspace
 from radshear.pipeline.imaging import confusion
 from radshear.pipeline.imaging.tiling import Batch
+from radshear.pipeline.sky.verdicts import LARGEST_ERROR
 
 
 def respond(
@@ -28,9 +29,11 @@ def respond(
     grid, pixel = 2 * loaded.chain.architecture.stamp_size, loaded.chain.architecture.binning * layout.pixel
     sums = np.sum([space.load(f"confusion-{chosen.residual}-{block}") for block in range(layout.blocks)], axis=0)
     slope = confusion.shear_slope(sums, np.hypot(fft.rfftfreq(grid), fft.fftfreq(grid)[:, None]) / pixel)
-    wanted = (targets["flags"] == 0) & shapes["familiar"] & np.isfinite(shapes["e"])
+    measured = np.column_stack([shapes["e"].real, shapes["e"].imag, shapes["e_err"]])
+    usable = np.fmax(shapes["e_err"], targets["e_err"]) <= LARGEST_ERROR
+    wanted = (targets["flags"] == 0) & shapes["familiar"] & np.isfinite(measured).all(axis=1) & usable
     for tile, instrument, rows, dirty, position in loaded.tiles(space, batch, wanted):
         responder = Responder(instrument, torch.from_numpy(slope).float(), lowest_snr)
         work = partial(responder.respond_in_tile, replace(tile, pixel=pixel))
-        values[rows] = loaded.map(work, dirty, position, shapes["e"][rows], targets[rows])[0].numpy()
+        values[rows] = loaded.map(work, dirty, position, measured[rows], targets[rows])[0].numpy()
     space.save(f"response-{batch.first_row}", values)

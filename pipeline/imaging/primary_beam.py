@@ -65,9 +65,12 @@ class Cube:
         )
 
 
+BUILT_IN = ("dish", "none")
+
+
 def open_beam(name: str, diameters: tuple[float, ...]) -> PrimaryBeam:
     """`dish`, `none`, or the path of a FITS image or cube of the beam's power."""
-    if name.lower() in ("dish", "none"):
+    if name.lower() in BUILT_IN:
         return Dishes(diameters if name.lower() == "dish" else ())
     try:
         with warnings.catch_warnings(action="ignore"), fits.open(name) as file:

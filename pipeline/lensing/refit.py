@@ -15,8 +15,8 @@ SHAPE_NOISE = 0.2
 """The spread of one component of e that the weights assume."""
 HALF_ERROR = 0.2
 """The error of e at which a weight is halved. It is all but gone by the time the galaxy is flagged."""
-HALF_SNR = 1.4
-"""Likewise the signal-to-noise ratio, over the lowest that is kept."""
+HALF_SNR = 12.0
+"""Likewise the signal-to-noise ratio, unless the catalogue's own limit is near that."""
 TOLERANCE = 1e-6
 
 
@@ -73,7 +73,7 @@ class Refitter:
             covariance = likelihood.covariances(fisher, loose)
             variance = (covariance[:, ETA1, ETA1] + covariance[:, ETA2, ETA2]) / 8
             taper = special.expit(4 * np.log(HALF_ERROR**2 / variance))
-            taper *= special.expit(12 * np.log(snr / (HALF_SNR * self.lowest_snr)))
+            taper *= special.expit(10 * np.log(snr / max(HALF_SNR, 1.6 * self.lowest_snr)))
         return np.nan_to_num(taper / (SHAPE_NOISE**2 + variance))
 
     def spectra(self, profiles: np.ndarray, g: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,18 +3,26 @@
 One pair of passes serves both components: each has its own random sign, so the other's effect averages away.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
+from scipy import special
 from torch import Tensor, fft
 
 from radshear.catalogues.ellipticity import to_local_axes
-from radshear.catalogues.schema import DERIVED, RESPONSES
+from radshear.catalogues.schema import DERIVED
 from radshear.models import orientation, shearing, stamps
 from radshear.models.facets import Instrument
 from radshear.models.stamps import Stamps
 from radshear.pipeline.imaging.operator import Tile
-from radshear.pipeline.lensing.refit import Fits, Refitter
+from radshear.pipeline.lensing.refit import SHAPE_NOISE, Fits, Refitter
 from radshear.pipeline.sky.sources import FLUX, LOG_RADIUS, X, Y, to_profiles
+
+HALF_ERROR = 0.3
+"""The networks' error at which a weight is halved, so that it is all but gone when the galaxy is flagged."""
+MOST_CHANGE = 4.0
+"""Of a weighted value for a unit of shear, over the largest weight."""
 
 
 class Responder:
@@ -45,7 +53,7 @@ class Responder:
     ) -> np.ndarray:
         """The columns `schema.RESPONSES`, as (galaxy, column), with those of `schema.DERIVED` relative to their values.
 
-        `e` is the networks' complex result and `shapes` the sky model's profiles, both on the stamps' axes.
+        `e` is the networks' e1, e2 and error, (galaxy, 3), and `shapes` the sky model's profiles, on the stamps' axes.
         `turn` takes an ellipticity from there to the galaxy's own axes. `seeds` has a row for each galaxy.
         """
         device, dimming = self.instrument.device, seen.dimming.cpu().numpy()
@@ -62,31 +70,52 @@ class Responder:
             # A facet is centred on its fit, which the shear moves too.
             back = torch.from_numpy((base.profiles - fits.profiles)[:, [X, Y]]).float().to(device)
             moved = seen._replace(dirty=fft.irfft2(fft.rfft2(dirty) * stamps.shift(back, self.size)[:, None]))
-            shape, _ = self.instrument.shapes(moved, *self.instrument.chain.reconstruct(moved, order))
-            passes.append((fits, shape.cpu().numpy() @ (1, 1j)))
-        return _differences((base, e), passes, turn, _parts(g * turn) / shearing.STEP**2)
+            shape, error = self.instrument.shapes(moved, *self.instrument.chain.reconstruct(moved, order))
+            passes.append(
+                Outcome(fits, _parts(shape.cpu().numpy() @ (1, 1j) * turn), error.cpu().numpy().astype(float))
+            )
+        return _differences(Outcome(base, _parts(e[:, :2] @ (1, 1j) * turn), e[:, 2]), passes, _parts(g * turn))
 
 
 def _parts(values: np.ndarray) -> np.ndarray:
     return np.column_stack([values.real, values.imag])
 
 
-def _differences(
-    base: tuple[Fits, np.ndarray], passes: list[tuple[Fits, np.ndarray]], turn: np.ndarray, per_shear: np.ndarray
-) -> np.ndarray:
-    def values(fits: Fits, e: np.ndarray) -> dict[str, np.ndarray]:
-        weight, radius = fits.weight[:, None], np.exp(fits.profiles[:, [LOG_RADIUS]])
-        measured = {"snr": fits.snr[:, None], "flux": fits.profiles[:, [FLUX]], "hlr": radius}
-        return measured | {"weight": weight, "weighted": weight * _parts(e * turn)}
+class Outcome(NamedTuple):
+    """Of one pass. `e` is (galaxy, 2), on each galaxy's own axes."""
 
-    before, plus, minus = values(*base), values(*passes[0]), values(*passes[1])
-    drift = {name: ((plus[name] + minus[name]) / 2 - value) * per_shear for name, value in before.items()}
-    probed = {name: (plus[name] - minus[name]) / 2 for name in before}
+    fits: Fits
+    e: np.ndarray
+    e_err: np.ndarray
+
+    @property
+    def weight(self) -> np.ndarray:
+        return self.fits.weight * special.expit(20 * np.log(HALF_ERROR / self.e_err))
+
+    def values(self) -> dict[str, np.ndarray]:
+        weight = self.weight[:, None]
+        profiles = self.fits.profiles
+        measured = {
+            "snr": self.fits.snr[:, None],
+            "flux": profiles[:, [FLUX]],
+            "hlr": np.exp(profiles[:, [LOG_RADIUS]]),
+        }
+        return measured | {"weight": weight, "weighted": weight * self.e}
+
+
+def _differences(base: Outcome, passes: list[Outcome], g: np.ndarray) -> np.ndarray:
+    """`g` is each galaxy's shear on its own axes, (galaxy, 2)."""
+    before, plus, minus = (outcome.values() for outcome in (base, *passes))
+    weight, columns = before["weight"], {}
     with np.errstate(invalid="ignore", divide="ignore"):
-        columns = [before["weight"], drift["weighted"] / before["weight"]]
-        for name in DERIVED:
-            covariance = probed[name] * probed["weighted"] * per_shear / before["weight"]
-            columns += [drift[name] / before[name], covariance / before[name]]
-    result = np.column_stack(columns)
-    assert result.shape[1] == len(RESPONSES)
+        # Now and then a fit jumps to another maximum. That is noise of either sign, and is capped.
+        limit = MOST_CHANGE / SHAPE_NOISE**2 / weight
+        for name, value in before.items():
+            scale, usual = (weight, 1) if name == "weighted" else (value, 0)
+            drift = ((plus[name] + minus[name]) / 2 - value) / scale * g / shearing.STEP**2
+            reach = np.sqrt(2 * shearing.STEP * limit)
+            probed = np.clip((plus[name] - minus[name]) / 2 / scale, -reach, reach)
+            columns[name] = usual + np.clip(drift - usual, -limit, limit), probed
+    (response, probed_e), derived = columns["weighted"], (part for name in DERIVED for part in columns[name])
+    result = np.column_stack([weight, response, *derived, probed_e, g])
     return np.where(np.isfinite(result).all(axis=1, keepdims=True), result, 0)

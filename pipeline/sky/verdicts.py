@@ -13,6 +13,8 @@ DETECTED = 5.0
 BLENDED = 0.3
 LARGEST = 21.0
 """The half-light radius, in the fit's pixels, at which the networks' training stops."""
+LARGEST_ERROR = 0.35
+"""Beyond this a component's error is wider than the spread of any population."""
 CHANCE = 0.02
 """A companion is suspect if one so bright and so near would occur less often than this."""
 
