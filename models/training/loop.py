@@ -35,6 +35,8 @@ def train_chain(bank: Bank, recipe: Recipe, folder: Path) -> None:
     chain = Chain(recipe.architecture, SteerableLayers())
     if recipe.start:
         start_from(chain, recipe.start)
+    if recipe.shape_start:
+        start_from(chain, recipe.shape_start, ("shape",))
     if recipe.denoiser_start:
         start_denoiser(chain, recipe.denoiser_start)
     if recipe.strengths:

@@ -45,6 +45,7 @@ class Recipe(BaseModel):
         None, description="A wide T-RECS file to cut them from. By default `trecs` is drawn."
     )
     denoiser_start: str | None = Field(None, description="DRUNet's weights to fine-tune: a file, or `deepinv`.")
+    shape_start: Path | None = Field(None, description="A folder of weights from which only the shape network starts.")
     strengths: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = Field(
         None, description="HQS's λ, and its σ_1 and σ_K in units of the noise. The deconvolver stage moves them."
     )

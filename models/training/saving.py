@@ -10,6 +10,7 @@ from radshear.models import weight_files
 from radshear.models.chain import Chain
 from radshear.models.errors import WeightsError
 from radshear.models.loading import STEERABLE
+from radshear.models.shape import ShapeNetwork
 from radshear.models.training.files import replacing
 from radshear.models.training.recipe import Recipe
 from radshear.models.training.steerable import export
@@ -26,7 +27,9 @@ def save_network(chain: Chain, name: str, folder: Path, recipe: Recipe) -> None:
         "format_version": str(weight_files.FORMAT_VERSION),
         "radshear_version": version("radshear"),
         "architecture": chain.architecture.model_dump_json(),
-        "recipe": recipe.model_dump_json(exclude={"start", "architecture", "denoiser_start", "catalogue", "stores"}),
+        "recipe": recipe.model_dump_json(
+            exclude={"start", "architecture", "denoiser_start", "shape_start", "catalogue", "stores"}
+        ),
     }
     with replacing(weight_files.file_of(folder, name)) as draft:
         draft.write_bytes(
@@ -51,15 +54,28 @@ def start_denoiser(chain: Chain, source: str) -> None:
         ) from None
 
 
-def start_from(chain: Chain, folder: Path) -> None:
-    """Load the weights in `folder` into a chain with steerable layers."""
-    if weight_files.read_architecture(folder) != chain.architecture:
-        raise WeightsError(f"The networks in {folder} do not have the sizes in [train.architecture]. Match them.")
-    for name in ("deconvolver", "deblender"):
-        chain.get_submodule(name).load_state_dict(load_file(weight_files.file_of(folder, name)))
-    state = load_file(weight_files.file_of(folder, "shape"))
-    with torch.no_grad():
-        for key, parameter in chain.shape.named_parameters():
-            parameter.copy_(state[STEERABLE + key])
-    if not all(torch.allclose(value.cpu(), state[key], atol=1e-4) for key, value in export(chain.shape).items()):
+def start_from(chain: Chain, folder: Path, networks: tuple[str, ...] = weight_files.NETWORKS) -> None:
+    """Load some of the networks in `folder` into a chain with steerable layers. It may add a calibrator to them."""
+    weight_files.read_architecture(folder)
+    for name in networks:
+        state = load_file(weight_files.file_of(folder, name))
+        try:
+            if name == "shape":
+                _load_steerable(chain.shape, state, folder)
+            else:
+                chain.get_submodule(name).load_state_dict(state)
+        except (RuntimeError, KeyError):
+            raise WeightsError(
+                f"The {name} in {folder} does not have the sizes in [train.architecture]. Match them."
+            ) from None
+
+
+@torch.no_grad()
+def _load_steerable(network: ShapeNetwork, state: dict[str, torch.Tensor], folder: Path) -> None:
+    for key, parameter in network.named_parameters():
+        if STEERABLE + key in state or not key.startswith("calibrator"):
+            parameter.copy_(state[STEERABLE + key].view_as(parameter))
+    if not all(
+        torch.allclose(value.cpu(), state.get(key, value.cpu()), atol=1e-4) for key, value in export(network).items()
+    ):
         raise WeightsError(f"This escnn has another basis than the one that trained {folder}. Use escnn 1.0.11.")

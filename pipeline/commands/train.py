@@ -30,7 +30,7 @@ def train(
         raise InputError(f"Training needs escnn. Install it with: {escnn_import.INSTALL_COMMAND}")
     for name in recipe.layouts:
         read_layout(name)
-    inputs = [path for path in (recipe.catalogue, *recipe.stores) if path]
+    inputs = [path for path in (recipe.catalogue, recipe.shape_start, *recipe.stores) if path]
     if start := recipe.start:
         sizes = weight_files.read_architecture(start).model_dump()
         recipe = resolve(config, SECTIONS, options, {"train": {"architecture": sizes}}).train

@@ -54,7 +54,7 @@ def tune(
         bank = Bank.load(folder / BANK, str(best_device()))
         result = search(load_chain(weights), bank, recipe, settings.stamps, settings.trials, folder / TRIALS)
 
-        after = recipe.model_dump(mode="json", exclude_none=True, exclude={"denoiser_start"})
+        after = recipe.model_dump(mode="json", exclude_none=True, exclude={"denoiser_start", "shape_start"})
         after |= {"start": str(weights), "strengths": list(result["values"].values())}
         for stage in ("denoiser", "deconvolver", "deblender"):
             after[stage]["blocks"] = 0
