@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import psutil
 
+RADSHEAR = Path(sys.executable).with_name("radshear")
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -49,6 +51,4 @@ def _resident(process: psutil.Process) -> int:
 
 def radshear_run(measurement_set: Path, out: Path, *options: object) -> Cost:
     """`radshear run` from the start, with the interpreter's and the cluster's start-up included."""
-    return timed(
-        Path(sys.executable).with_name("radshear"), "run", measurement_set, "--out", out, "--overwrite", *options
-    )
+    return timed(RADSHEAR, "run", measurement_set, "--out", out, "--overwrite", *options)

@@ -1,5 +1,8 @@
-"""Accuracy, time and memory of a default run on the paper's observation, against the paper's faceting."""
+"""Accuracy, time and memory of a default run on the paper's observation, against the paper's faceting and WSClean."""
 
+import json
+import os
+import shutil
 import time
 from pathlib import Path
 
@@ -7,7 +10,7 @@ import ducc0
 import numpy as np
 from astropy.table import Table
 from dask.system import CPU_COUNT
-from measuring import parser, radshear_run
+from measuring import RADSHEAR, parser, radshear_run, timed
 
 from radshear import pipeline
 from radshear.catalogues import sphere
@@ -17,6 +20,14 @@ from radshear.pipeline.reading.measurement_set import read_visibilities
 from radshear.pipeline.reading.pointings import find_pointings
 from radshear.pipeline.reporting.scores import format_scores
 from radshear.pipeline.visibilities import SPEED_OF_LIGHT
+
+RUNS = {
+    "few": ("--until", "dirty"),
+    "dirty": ("--until", "dirty"),
+    "default": (),
+    "one-worker": ("--workers", 1),
+    "paper": ("--preset", "paper"),
+}
 
 
 def baseline_seconds(measurement_set: Path, sources: Table) -> float:
@@ -36,25 +47,54 @@ def baseline_seconds(measurement_set: Path, sources: Table) -> float:
     return float(np.median(times))
 
 
+def wsclean_seconds(measurement_set: Path, folder: Path, field_size: float) -> float:
+    """WSClean's dirty image of the field at the facets' pixel: one quadrant's time, times four."""
+    side, copy = 2 * round(6300 * field_size), folder / "wsclean.ms"
+    shutil.copytree(measurement_set, copy, dirs_exist_ok=True)
+    options = f"-quiet -j {CPU_COUNT} -use-wgridder -size {side} {side} -scale 0.143asec -weight natural -name wsclean"
+    cost = timed("wsclean", *options.split(), copy.name, cwd=folder, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+    for path in folder.glob("wsclean-*.fits"):
+        path.unlink()
+    return 4 * cost.seconds
+
+
 def main() -> None:
     options = parser(__doc__, 9001)
     options.add_argument("--population", default="trecs")
-    options.add_argument("--field-size", default=1.0)
-    options.add_argument("--runs", nargs="+", default=["dirty", "default"], choices=["dirty", "default", "paper"])
+    options.add_argument("--field-size", type=float, default=1.0)
+    options.add_argument(
+        "--runs", nargs="+", default=["few", "dirty", "wsclean", "default"], choices=[*RUNS, "wsclean"]
+    )
     given = options.parse_args()
-    files = pipeline.simulate(given.folder, population=given.population, field_size=given.field_size, seed=given.seed)
-    sources = Table.read(files.sources)
-    baseline = baseline_seconds(files.measurement_set, sources)
+    print(f"--help: {timed(RADSHEAR, '--help').seconds:.2f} s")
+    sky = {"population": given.population, "field-size": given.field_size, "seed": given.seed}
+    words = [word for name, value in sky.items() for word in (f"--{name}", value)]
+    print(f"simulate: {timed(RADSHEAR, 'simulate', '--out', given.folder, '--overwrite', *words).seconds:.0f} s")
+    measurement_set, sources = given.folder / "pointing.ms", Table.read(given.folder / "sources.fits")
+    sources[:20].write(given.folder / "few.fits", overwrite=True)
+    baseline, seconds = baseline_seconds(measurement_set, sources), {}
     print(f"{given.population}, {len(sources)} listed, {CPU_COUNT} cores; baseline {1e3 * baseline:.0f} ms a galaxy")
     for name in given.runs:
-        extra = {"dirty": ("--until", "dirty"), "default": (), "paper": ("--preset", "paper")}[name]
-        cost = radshear_run(files.measurement_set, given.folder / name, "--sources", files.sources, *extra)
-        each = cost.seconds / len(sources)
-        print(
-            f"{name}: {baseline / each:.1f} times the baseline ({1e3 * each:.1f} ms a galaxy), {cost.gigabytes:.1f} GB"
+        if name == "wsclean":
+            peer = wsclean_seconds(measurement_set, given.folder, given.field_size)
+            print(f"dirty: {peer / seconds['dirty']:.1f} times WSClean")
+            continue
+        listed = given.folder / ("few.fits" if name == "few" else "sources.fits")
+        cost = radshear_run(measurement_set, given.folder / name, "--sources", listed, *RUNS[name])
+        seconds[name], stages = cost.seconds, json.loads((given.folder / name / "summary.json").read_text())["stages"]
+        ratio, work = (
+            baseline * len(Table.read(listed)) / cost.seconds,
+            sum(stage["seconds"] for stage in stages.values()),
         )
-        if name != "dirty":
-            print(format_scores(pipeline.evaluate(given.folder / name, files.truth)), flush=True)
+        print(f"{name}: {ratio:.1f} times the baseline; {cost.seconds:.0f} s, {cost.gigabytes:.1f} GB")
+        print(f"  {work:.0f} core-seconds in tasks")
+        print("  " + ", ".join(f"{stage} {facts['seconds'] / work:.1%}" for stage, facts in stages.items()), flush=True)
+        if "networks" in stages:
+            each = stages["networks"]["seconds"] / CPU_COUNT / len(sources)
+            print(f"  the networks take 1/{baseline / each:.0f} of the baseline")
+            print(format_scores(pipeline.evaluate(given.folder / name, given.folder / "truth.fits")), flush=True)
+    if {"default", "one-worker"} <= seconds.keys():
+        print(f"{CPU_COUNT} workers are {seconds['one-worker'] / seconds['default']:.2f} times as fast as one")
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def train_for(seconds: float, chain: Chain, scenes: Scenes, recipe: Recipe, name
     """Time a block of one stage, and train for as many as fit."""
     training = Training(chain, scenes, recipe, name)
     training.network.train()
-    stepper = Stepper(training.loss, list(training.network.parameters()), replay=True)
+    stepper = Stepper(training.loss, list(training.network.parameters()), recipe.cuda_graphs)
     training.schedule = training.schedule.model_copy(update={"learning_rate": 1e-9})
     for _ in range(2):
         began = time.perf_counter()
@@ -51,7 +51,9 @@ def train_variant(variant: str, bank: Bank, seconds: float, folder: Path) -> Non
         name, changes = "shape", ABLATIONS[variant]
         schedule = Schedule(blocks=1, block_size=512 * scale**2, passes=4, batch_size=64 * scale, learning_rate=4e-3)
     architecture = weight_files.read_architecture(weight_files.SHIPPED).model_copy(update=SMALL | changes)
-    recipe = Recipe(architecture=architecture, deblend_truth=True, bfloat16=bank.psf.is_cuda, **{name: schedule})
+    recipe = Recipe(
+        architecture=architecture, deblend_truth=True, bfloat16=bank.psf.is_cuda, cuda_graphs=True, **{name: schedule}
+    )
     chain = Chain(architecture, SteerableLayers())
     if name == "shape":
         shipped = load_chain()

@@ -82,7 +82,7 @@ class Training:
         if not (parameters and self.schedule.blocks):
             return
         # The calibrator's linear solver cannot be captured.
-        stepper, done = Stepper(self.loss, parameters, replay=self.name != "calibrator"), 0
+        stepper, done = Stepper(self.loss, parameters, self.recipe.cuda_graphs and self.name != "calibrator"), 0
         if checkpoint.exists():
             saved = torch.load(checkpoint, map_location=self.scenes.device)
             self.network.load_state_dict(saved["network"])

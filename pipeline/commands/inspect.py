@@ -22,7 +22,7 @@ from radshear.pipeline.visibilities import Coverage
 
 CYCLES, GALAXY_DENSITY = 5, 15_000 / np.radians(1) ** 2
 """What the estimates assume: major cycles, and galaxies a steradian when there is no list."""
-SAMPLE_SECONDS, PIXEL_SECONDS, TERM_SECONDS, GALAXY_SECONDS = 0.8e-6, 0.2e-6, 0.6e-9, 0.015
+SAMPLE_SECONDS, PIXEL_SECONDS, TERM_SECONDS, GALAXY_SECONDS = 0.2e-6, 0.15e-6, 0.5e-9, 0.018
 """Core-seconds of a sample in a tile, a tile's pixel, a galaxy's sample in a cycle, and a galaxy's other work."""
 
 
