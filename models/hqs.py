@@ -25,7 +25,7 @@ def _as_published(stamps: Stamps) -> tuple[Tensor, Tensor, Tensor]:
     colour = colour / fft.irfft2(colour**2)[..., :1, :1].sqrt()
     psf = fft.irfft2(colour * stamps.response)
     peak = psf[..., :1, :1]
-    padded = functional.pad(fft.fftshift(psf / peak, dim=(-2, -1)), [size // 2] * 4)
+    padded = functional.pad(fft.fftshift(psf / peak, dim=(-2, -1))[..., 1:, 1:], [size // 2 + 1, size // 2] * 2)
     return fft.irfft2(colour * fft.rfft2(stamps.dirty)), fft.rfft2(fft.ifftshift(padded, dim=(-2, -1))).real, peak
 
 

@@ -19,7 +19,7 @@ def patches_of(part: Part, count: int) -> range:
 
     Of 86, as in the paper, 40 are for images, 5 validate, 1 tunes and 40 are for shapes.
     """
-    share = max(round(count * 40 / 86) - (count < 10), 1)
+    share = max((count - 2) * 40 // 84, 1)
     edges = {
         "images": (0, share),
         "validation": (share, count - share - 1),

@@ -105,7 +105,7 @@ def sources(catalogue: Table) -> Figure:
     figure.colorbar(shown, label="signal-to-noise ratio", format="%g", ticks=[5, 10, 30, 100])
     shapes.axline((0, 0), slope=1, color="grey", lw=0.6)
     shapes.set(xlim=(-1, 1), ylim=(-1, 1), xlabel="fit's e1 and e2", ylabel="network's", title="Network against fit")
-    pulls.hist((network - fit) / np.tile(as_floats(rows["e_err"]), 2), 60, (-3, 3), color=BLUE)
+    pulls.hist((network - fit) / np.tile(as_floats(rows["e_err"]), 2), 60, range=(-3, 3), color=BLUE)
     pulls.set(xlabel="(network − fit) / e_err", title="Their difference")
     return figure
 

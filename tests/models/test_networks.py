@@ -28,7 +28,7 @@ def facets_of(images, shears, seed=0, snr=100):
         sky = np.fft.rfft2(
             galaxy.drawImage(nx=256, ny=256, scale=1, method="no_pixel", offset=(x - 127.5, y - 127.5)).array
         )
-        sky *= snr * 256 / np.sqrt(2 * (np.abs(sky * psf) ** 2 / power.clip(1e-4 * power.max())).sum())
+        sky *= snr * 256 / np.sqrt(2 * (np.abs(sky) ** 2 * psf).sum())
         noise = np.fft.rfft2(rng.standard_normal((256, 256))) * np.sqrt(power.clip(0))
         facets.append(np.fft.irfft2(sky * psf + noise)[:128, :128])
     return torch.tensor(np.array(facets)).float(), torch.tensor(position).float(), *images

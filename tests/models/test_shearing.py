@@ -27,12 +27,10 @@ def test_a_stamp_changes_as_galsim_s_sheared_galaxy_does(images, beams, shearer,
     disc = galsim.Sersic(1.3, half_light_radius=radius).shear(g1=0.2, g2=-0.1)
     galaxy = disc + galsim.Gaussian(sigma=1.5, flux=0.1).shift(radius / 2, 1)
     drawn = [
-        galaxy.shear(g1=sign * g[0], g2=sign * g[1]).drawImage(
-            nx=256, ny=256, scale=1, method="no_pixel", offset=(-64, -64)
-        )
+        galaxy.shear(g1=sign * g[0], g2=sign * g[1]).shift(63.5, 63.5).drawKImage(nx=256, ny=256, scale=2 * np.pi / 256)
         for sign in (0, 1, -1)
     ]
-    skies = fft.rfft2(torch.tensor(np.array([image.array for image in drawn])))
+    skies = fft.ifftshift(torch.tensor(np.array([image.array for image in drawn], np.complex64)), (1, 2))[..., :129]
     plain, plus, minus = whitened(beams, fft.irfft2(skies * fft.rfft2(fft.ifftshift(images[0]))))
     true, found = (plus - minus) / 2, shearer.change(plain[None], torch.tensor([g]))
     assert (found * true).sum() / true.square().sum() == pytest.approx(1, abs=0.02)

@@ -11,7 +11,7 @@ def test_options_override_the_file_which_overrides_the_preset(tmp_path):
     config = resolve(tmp_path / "a.toml", RUN_SECTIONS, {"taper": "1.5", "pixel": None})
     assert (config.imaging.weighting, config.imaging.robust, config.imaging.taper) == ("briggs", 1, 1.5)
     assert not config.sky.subtract
-    assert config.train.shape == Config().train.shape.model_copy(update={"blocks": 3})
+    assert config.train.shape == resolve(Config(preset="paper"), (), {}).train.shape.model_copy(update={"blocks": 3})
     assert resolve(Config(preset="paper"), RUN_SECTIONS, {}).imaging.weighting == "briggs"
 
 

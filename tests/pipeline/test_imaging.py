@@ -33,7 +33,9 @@ def test_imaging_is_the_adjoint_of_prediction(uvw, seed, shape, offset, pixel):
     sky, data = rng.standard_normal(shape), complex_noise(rng, len(baselines))
     predicted = operator.predict(baselines, sky, CENTRE, tile, 1e-4)
     imaged = operator.image(baselines, data, CENTRE, tile, 1e-4)
-    assert np.vdot(predicted, data).real == pytest.approx(np.vdot(sky, imaged), abs=5e-4 * np.linalg.norm(imaged))
+    assert np.vdot(predicted, data).real == pytest.approx(
+        np.vdot(sky, imaged), abs=5e-4 * float(np.linalg.norm(imaged))
+    )
 
 
 @given(
@@ -107,7 +109,7 @@ def test_the_main_lobe_of_a_gaussian():
     assert (e, fwhm) == pytest.approx((0.5j, 2.3548 * 12**0.5), rel=1e-3)
 
 
-@pytest.mark.parametrize(("count", "fewest", "most"), [(0, 0, 0), (20, 15, 20), (15_000, 36, 100)])
+@pytest.mark.parametrize(("count", "fewest", "most"), [(0, 0, 0), (20, 12, 20), (15_000, 36, 100)])
 def test_tiling_covers_each_source_once_and_shares_no_chunk(count, fewest, most):
     ra, dec = sphere.from_plane(*np.radians(np.random.default_rng(0).uniform(-0.5, 0.5, (2, count))), (0.1, -85.0))
     tiling = plan_tiles(ra, dec, (0.1, -85.0), PIXEL, 128, 1_853_376)

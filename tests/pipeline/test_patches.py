@@ -26,7 +26,7 @@ def test_true_stamps_are_galsim_s_and_training_draws_the_same(galaxies, small_ar
         one.drawImage(nx=128, ny=128, scale=PIXEL, method="no_pixel").array for one in (target, target + other)
     )
     stamps = patches.true_stamps(sky, np.array([0, 2]))
-    assert np.abs(stamps.blended[0] - both).max() < 0.02 * both.max()
+    assert np.linalg.norm(stamps.blended[0] - both) < 0.02 * np.linalg.norm(both)
     assert stamps.blendedness == pytest.approx([1 - np.vdot(alone, alone) / np.vdot(alone, both), 0], abs=5e-4)
 
     rows, casts = patches.casts(sky, 1)
