@@ -6,7 +6,6 @@ from pathlib import Path
 from radshear.catalogues.errors import InputError
 from radshear.catalogues.null_tests import NullTest
 from radshear.catalogues.reading import read_catalogue
-from radshear.pipeline.graph.workspace import atomic
 from radshear.pipeline.names import CATALOGUE, REPORT, SUMMARY
 from radshear.pipeline.reporting import page
 
@@ -31,7 +30,4 @@ def report(folder: str | Path, out: str | Path | None = None) -> list[NullTest]:
         with target.open("rb") as file:
             if SIGNATURE not in file.read(1000):
                 raise InputError(f"{target} exists, and is not a radshear report. Move it, or choose another --out.")
-    text, tests = page.render(folder, read_catalogue(folder / CATALOGUE), summary)
-    with atomic(target) as draft:
-        draft.write_text(text, encoding="utf-8", errors="replace")
-    return tests
+    return page.write(target, folder, read_catalogue(folder / CATALOGUE), summary)

@@ -14,16 +14,14 @@ from radshear.cluster import connection
 from radshear.cluster.display import Display
 from radshear.cluster.driver import Driver
 from radshear.pipeline import folders
-from radshear.pipeline.commands.report import report
 from radshear.pipeline.config import RUN_SECTIONS, Config, Until, resolve
-from radshear.pipeline.errors import PointingsFailed
 from radshear.pipeline.graph import outputs
 from radshear.pipeline.graph.job import Job, Paths, prepare
 from radshear.pipeline.graph.pointing import plan_pointing
 from radshear.pipeline.graph.tasks import Tasks
 from radshear.pipeline.graph.workspace import Workspace, atomic
 from radshear.pipeline.logs import logging_to
-from radshear.pipeline.names import CATALOGUE, CLUSTER, LOG, OUTPUTS, REPORT
+from radshear.pipeline.names import CLUSTER, LOG, OUTPUTS
 
 log = logging.getLogger(__name__)
 
@@ -76,20 +74,7 @@ def run(
                 outcomes = driver.run(plans, cluster.in_flight or 2 + connected.workers // 8)
             log.info(driver.display.line())
             facts = {"seconds": time.perf_counter() - began, **asdict(driver.ledger)}
-            catalogue, failures = outputs.write_outputs(folder, job, until, outcomes, facts)
-            total = len(job.pointings) + len(job.damaged)
-            if len(failures) < total:
-                usable = int((catalogue["flags"] == 0).sum())
-                log.info(f"Wrote {folder / CATALOGUE}: {len(catalogue)} sources, {usable} with usable shapes")
-                failed = ", ".join(test.name for test in report(folder) if test.verdict == "fail")
-                log.log(
-                    logging.WARNING if failed else logging.INFO,
-                    f"Wrote {folder / REPORT}. Failed null tests: {failed or 'none'}",
-                )
-    if failures:
-        causes = "".join(f"\n  {name}: {cause}" for name, cause in failures.items())
-        raise PointingsFailed(f"{len(failures)} of {total} pointings failed (see {folder / LOG}):{causes}")
-    return catalogue
+            return outputs.write_outputs(folder, job, until, outcomes, facts)
 
 
 def _plan_text(job: Job, gpu: bool, cluster_folder: Path) -> str:

@@ -17,6 +17,7 @@ from radshear.catalogues import maps, null_tests, sphere
 from radshear.catalogues.errors import InputError
 from radshear.catalogues.shear import Shapes
 from radshear.catalogues.tables import as_text
+from radshear.pipeline.graph.workspace import atomic
 from radshear.pipeline.reporting import figures, stages
 
 MOST_ROWS = 2_000_000
@@ -25,8 +26,8 @@ SHOWN = 3
 """Pointings whose PSFs and stamps are drawn."""
 
 
-def render(folder: Path, catalogue: Table, summary: dict[str, Any]) -> tuple[str, list[null_tests.NullTest]]:
-    """The page, and its null tests. `summary` is that of the run in `folder`."""
+def write(path: Path, folder: Path, catalogue: Table, summary: dict[str, Any]) -> list[null_tests.NullTest]:
+    """Write the page of the run in `folder`, and return its null tests."""
     pointings, names = summary["pointings"], as_text(catalogue["pointing"])
     tested = np.isin(names, list(pointings)[:: len(catalogue) // MOST_ROWS + 1])
     shapes = Shapes(catalogue[tested])
@@ -58,7 +59,10 @@ def render(folder: Path, catalogue: Table, summary: dict[str, Any]) -> tuple[str
         ],
     }
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
-    return jinja2.Template(template, autoescape=True, trim_blocks=True).render(values), tests
+    text = jinja2.Template(template, autoescape=True, trim_blocks=True).render(values)
+    with atomic(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")
+    return tests
 
 
 def _centres(shapes: Shapes, pointings: dict[str, Any]) -> np.ndarray:
