@@ -12,7 +12,7 @@ from radshear.catalogues.metrics import RESAMPLINGS, score
 from radshear.pipeline.simulation.patches import true_stamps
 
 GROUPS = {
-    "trecs": ["t9101+", "t9102+", "t9103+", "t9104", "t9105"],
+    "trecs": ["t9101+", "t9102+", "t9103", "t9104", "t9105"],
     "compact": ["c9111+"],
     **{name: [name] for name in ("south", "short", "tripled", "irregular")},
 }
@@ -45,12 +45,14 @@ def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("folder", type=Path)
     options.add_argument("--groups", nargs="+", default=list(GROUPS), choices=list(GROUPS))
+    options.add_argument("--pointings", type=int, default=5, help="the most that a group pools")
     given = options.parse_args()
     print(
         "| Sample | Usable | rms | m | Error over e_err | The fit's rms | m | Error over fit_e_err | Network over fit |"
     )
     for group in given.groups:
-        parts = [measure(given.folder, name) for name in GROUPS[group]]
+        names = GROUPS[group][: given.pointings]
+        parts = [measure(given.folder, name) for name in names]
         measured = pooled(parts)
         flux = 1e6 * np.asarray(measured.truth["flux"])
         samples = {"the paper's sample": measured.sample}
@@ -64,7 +66,7 @@ def main() -> None:
                 for kind in ("clump", "nucleus")
             }
         if group in ("trecs", "irregular"):
-            skies = (Table.read(given.folder / name / "truth.fits") for name in GROUPS[group])
+            skies = (Table.read(given.folder / name / "truth.fits") for name in names)
             blendedness = [
                 true_stamps(sky, rows).blendedness
                 for sky, part in zip(skies, parts, strict=True)

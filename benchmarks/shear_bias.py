@@ -11,11 +11,10 @@ from radshear.catalogues import selection
 from radshear.catalogues.shear import Cut, Shapes, equal_bins, within
 
 GROUPS = {
-    "trecs": ["t9101", "t9102", "t9103"],
-    "compact": ["c9111", "c9112"],
+    "trecs": ["t9101", "t9102"],
+    "compact": ["c9111", "c9113"],
     **{name: [name] for name in ("blind", "phase10", "phase30")},
 }
-UNSHEARED = {"trecs": ["t9104", "t9105"]}
 CUTS = ("snr > 10", "snr > 20", "hlr > 0.6", "hlr < 1")
 CELL = 60
 """Errors come from the scatter between cells of 1/CELL degrees, in which a pair's noise cancels."""
@@ -36,7 +35,7 @@ def ratio(cells: list[np.ndarray], top: list[np.ndarray], bottom: list[np.ndarra
     return f"{value:+.4f} ± {np.linalg.norm(over - value * under) / under.sum():.4f}"
 
 
-def report(group: str, pairs: list[list[Measured]], unsheared: list[Measured]) -> None:
+def report(group: str, pairs: list[list[Measured]]) -> None:
     for expression in (None, *CUTS * (group in ("trecs", "compact"))):
         cut = partial(selection.evaluate, expression) if expression else None
         cells, change, total = [], [], []
@@ -47,11 +46,10 @@ def report(group: str, pairs: list[list[Measured]], unsheared: list[Measured]) -
                 change.append((weighted * sign / SHEAR - response).sum(axis=1))
                 total.append(response.sum(axis=1))
         print(f"{group}, {expression or 'all'}: m = {ratio(cells, change, total)}", flush=True)
-    skies = [*pairs, *([one] for one in unsheared)]
-    parts = [(number, len(sky), *sums(measured, None)) for number, sky in enumerate(skies) for measured in sky]
+    parts = [(number, *sums(measured, None)) for number, sky in enumerate(pairs) for measured in sky]
     for axis in (0, 1):
-        cells = [cell * 10 + number for number, _, cell, *_ in parts]
-        top, bottom = ([part[column][:, axis] / part[1] for part in parts] for column in (3, 4))
+        cells = [cell * 10 + number for number, cell, *_ in parts]
+        top, bottom = ([part[column][:, axis] for part in parts] for column in (2, 3))
         print(f"{group}: c{axis + 1} = {ratio(cells, top, bottom)}")
 
 
@@ -80,10 +78,9 @@ def main() -> None:
     given = options.parse_args()
     for group in given.groups:
         pairs = [[measure(given.folder, name + sign) for sign in "+-"] for name in GROUPS[group]]
-        unsheared = [measure(given.folder, name) for name in UNSHEARED.get(group, ())]
-        report(group, pairs, unsheared)
+        report(group, pairs)
         if group in ("trecs", "compact"):
-            errors(group, [*(pair[0] for pair in pairs), *unsheared])
+            errors(group, [pair[0] for pair in pairs[::-1]])
 
 
 if __name__ == "__main__":

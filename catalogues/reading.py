@@ -33,7 +33,7 @@ def read_catalogue(path: Path) -> Table:
         if name not in table.colnames:
             table[name] = np.full(len(table), np.nan)
         elif table[name].dtype.kind not in "iuf" and not np.ma.getmaskarray(table[name]).all():
-            raise InputError(f"{path}: the column {name} holds text, such as {table[name][0]!r}. Give numbers.")
+            raise InputError(f"{path}: the column {name} holds text, such as {str(table[name][0])!r}. Give numbers.")
         elif name != "flags":
             given = table[name].unit
             if unit and given and not given.is_equivalent(unit):

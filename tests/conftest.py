@@ -4,6 +4,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import dask
 import numpy as np
@@ -76,6 +77,17 @@ def client():
 def run(client):
     """`pipeline.run` on one cluster for all the tests, which spares each the start-up."""
     return lambda *args, **options: pipeline.run(*args, cluster=client.scheduler.address, **options)
+
+
+@pytest.fixture(scope="session")
+def run_for_shapes(run):
+    """The same without the response and the report, which take a third of a small run."""
+
+    def quickly(*args, **options):
+        with mock.patch("radshear.pipeline.reporting.page.write", return_value=[]):
+            return run(*args, response=False, **options)
+
+    return quickly
 
 
 @pytest.fixture(scope="session")

@@ -105,7 +105,7 @@ def _shapes(path: Path) -> Shapes:
     shapes = Shapes(table)
     for name in ("ra", "dec", "e1", "e2", *schema.DERIVED, *schema.RESPONSES):
         if not np.isfinite(shapes.table[name]).all():
-            raise InputError(f"{path} lacks {name} for some usable galaxies. Give the catalogue with all its columns.")
+            raise InputError(f"{path} lacks {name} for some usable galaxies. Give the catalogue as the run wrote it.")
     return shapes
 
 

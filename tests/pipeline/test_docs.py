@@ -32,7 +32,7 @@ def test_the_example_configuration_is_valid(tmp_path):
 
 @pytest.mark.parametrize("line", re.findall(r"^radshear (.*)", "".join(blocks("sh")), re.MULTILINE))
 def test_the_example_commands_parse(line):
-    name, *arguments = shlex.split(line.partition(">")[0], comments=True)
+    name, *arguments = shlex.split(line.partition(" > my")[0], comments=True)
     assert main.commands[name].make_context(name, arguments).params
 
 

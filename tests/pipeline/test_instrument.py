@@ -58,28 +58,28 @@ def test_degridding_keeps_the_spectra_and_smearing_of_the_direct_sum(uvw):
 
 
 @pytest.mark.parametrize("smeared", [False, True])
-def test_the_data_decide_whether_they_are_smeared(run, tmp_path, smeared):
+def test_the_data_decide_whether_they_are_smeared(run_for_shapes, tmp_path, smeared):
     band = {"bandwidth": 1e7, "noise": 556e-6, "min_flux": 1e-5, "list_flux": 8e-5} if smeared else {}
     files = pipeline.simulate(tmp_path, population="compact", field_size=0.08, smearing=smeared, seed=11, **band)
-    run(files.measurement_set, tmp_path, files.sources, until="dirty")
+    run_for_shapes(files.measurement_set, tmp_path, files.sources, until="dirty")
     assert summary_of(tmp_path)["smearing"] == ("on" if smeared else "off")
     assert summary_of(tmp_path)["smearing_lead"] > 20
 
 
-def test_smearing_spectra_and_the_beam_are_not_read_as_shapes(run, galaxies, observe, tmp_path):
+def test_smearing_spectra_and_the_beam_are_not_read_as_shapes(run_for_shapes, galaxies, observe, tmp_path):
     angles = np.arange(24) * np.pi / 12
     ring = galaxies([(1300 + 60 * np.cos(a), 60 * np.sin(a), 500, 0.35, 0j, 1) for a in angles])
     ring["spectral_index"] = np.linspace(-1.2, -0.2, 24)
     sampling = {"channels": 6, "channel_width": 5e5, "dumps": 24, "integration": 1.0}
     files = observe(ring, noise=6e-5, beam="dish", smearing=True, **sampling)
-    corrected = run(files.measurement_set, tmp_path / "on", files.sources)
+    corrected = run_for_shapes(files.measurement_set, tmp_path / "on", files.sources)
     assert summary_of(tmp_path / "on")["smearing"] == "on"
     assert abs(corrected["fit_e1"].mean()) < 0.005 and abs(corrected["e1"].mean()) < corrected["e_err"].mean() < 0.04
     assert list(corrected["flux_corrected"]) == pytest.approx(list(ring["flux"]), rel=0.02)
     assert (corrected["flux"] < 0.75 * ring["flux"]).all()
     assert np.std(corrected["spectral_index"] - ring["spectral_index"]) < 0.06
     assert np.mean(corrected["spectral_index"] - ring["spectral_index"]) == pytest.approx(0, abs=0.05)
-    plain = run(
+    plain = run_for_shapes(
         files.measurement_set,
         tmp_path / "off",
         files.sources,
@@ -109,11 +109,11 @@ def test_a_fits_cube_gives_the_beam_that_it_holds(tmp_path):
 
 @pytest.mark.parametrize("centre", [(0.02, -30.0), (120.0, -85.0)], ids=["across RA = 0", "near the pole"])
 @pytest.mark.parametrize("apart", [40, 700], ids=["one tile", "lone facets"])
-def test_position_angles_are_right_anywhere_on_the_sky(run, galaxies, observe, tmp_path, centre, apart):
+def test_position_angles_are_right_anywhere_on_the_sky(run_for_shapes, galaxies, observe, tmp_path, centre, apart):
     places = [(-1300 + apart * i, 1200 - apart * j) for i in range(3) for j in range(2)]
     truth = galaxies([(x, y, 300, 0.7, 0.45 * np.exp(1.1j * n), 1) for n, (x, y) in enumerate(places)], centre)
     files = observe(truth, ra=centre[0], dec=centre[1], noise=0)
-    catalogue = run(files.measurement_set, tmp_path, files.sources, cycles=3)
+    catalogue = run_for_shapes(files.measurement_set, tmp_path, files.sources, cycles=3)
     true = truth["e1"] + 1j * truth["e2"]
     assert np.abs(np.angle((catalogue["fit_e1"] + 1j * catalogue["fit_e2"]) / true, deg=True)).max() / 2 < 0.1
     assert (np.abs(catalogue["e1"] + 1j * catalogue["e2"] - true) < np.minimum(3 * catalogue["e_err"], 0.08)).all()

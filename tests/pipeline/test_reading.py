@@ -126,11 +126,11 @@ STORED = {
 
 
 @pytest.fixture(scope="module")
-def original(run, observe, trio, tmp_path_factory):
+def original(run_for_shapes, observe, trio, tmp_path_factory):
     faint = trio.truth.copy()
     faint["flux"] /= 10
     files = observe(faint, channels=2, dumps=32, bandwidth=2e8, spectral_index=-0.7)
-    return files, run(files.measurement_set, tmp_path_factory.mktemp("original"), files.sources)
+    return files, run_for_shapes(files.measurement_set, tmp_path_factory.mktemp("original"), files.sources)
 
 
 @pytest.fixture
@@ -141,9 +141,9 @@ def copy(original, tmp_path):
 
 
 @pytest.mark.parametrize("way", STORED)
-def test_one_observation_gives_the_same_shapes_however_it_is_stored(run, original, copy, tmp_path, way):
+def test_one_observation_gives_the_same_shapes_however_it_is_stored(run_for_shapes, original, copy, tmp_path, way):
     STORED[way](copy)
-    catalogue = run(copy, tmp_path / "out", original[0].sources)
+    catalogue = run_for_shapes(copy, tmp_path / "out", original[0].sources)
     for column in ("e1", "e2", "e_err", "fit_e1", "fit_e2"):
         assert list(catalogue[column]) == pytest.approx(list(original[1][column]), abs=1e-3)
     assert list(catalogue["flux"]) == pytest.approx(list(original[1]["flux"]), rel=1e-3)
@@ -234,10 +234,10 @@ def test_real_sets_are_read_as_casacore_holds_them_and_run_without_options(run, 
 
 
 @pytest.mark.parametrize("name", ["vla", "lofar"])
-def test_our_dirty_image_is_wsclean_s(run, wsclean, real_set, tmp_path, name):
+def test_our_dirty_image_is_wsclean_s(run_for_shapes, wsclean, real_set, tmp_path, name):
     (pointing,) = find_pointings([real_set(name)], Input())
     (tmp_path / "centre.csv").write_text("ra,dec\n{!r},{!r}\n".format(*pointing.centre))
-    run(real_set(name), tmp_path / "out", tmp_path / "centre.csv", until="dirty", weighting="natural")
+    run_for_shapes(real_set(name), tmp_path / "out", tmp_path / "centre.csv", until="dirty", weighting="natural")
     facets = xr.open_zarr(tmp_path / "out" / name / "facets.zarr")
     image, _ = wsclean(
         real_set(name), f"-size 256 256 -scale {facets.attrs['pixel_arcsec']}asec -weight natural -use-wgridder"
@@ -245,9 +245,9 @@ def test_our_dirty_image_is_wsclean_s(run, wsclean, real_set, tmp_path, name):
     assert np.abs(facets["dirty"].values[0] - image[64:192, 64:192]).max() < 0.01 * np.abs(image[64:192, 64:192]).max()
 
 
-def test_inspect_reports_what_the_run_used(run, original, real_set, tmp_path):
+def test_inspect_reports_what_the_run_used(run_for_shapes, original, real_set, tmp_path):
     files = original[0]
-    catalogue = run(files.measurement_set, tmp_path, files.sources, until="dirty")
+    catalogue = run_for_shapes(files.measurement_set, tmp_path, files.sources, until="dirty")
     (report,) = pipeline.inspect(files.measurement_set, files.sources)
     assert report["visibility_noise_jy"] == pytest.approx(1.2e-4, rel=0.05)
     assert report["psf_fwhm_arcsec"] == pytest.approx(catalogue["psf_fwhm"][0], rel=0.02)

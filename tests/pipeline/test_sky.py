@@ -31,7 +31,7 @@ def lattice(galaxies):
 
 
 @pytest.fixture
-def measure(run, observe, tmp_path_factory):
+def measure(run_for_shapes, observe, tmp_path_factory):
     """The catalogue and folder of a run on `truth` that lists `listed`."""
 
     def go(truth, listed, observation=(), **options):
@@ -39,7 +39,7 @@ def measure(run, observe, tmp_path_factory):
         if listed is not None:
             listed["ra", "dec"].write(folder / "list.fits")
         path = observe(truth, **dict(observation)).measurement_set
-        return run(path, folder, listed and folder / "list.fits", until="facets", **options), folder
+        return run_for_shapes(path, folder, listed and folder / "list.fits", until="facets", **options), folder
 
     return go
 
@@ -127,14 +127,14 @@ def test_a_point_source_is_unresolved(measure, galaxies):
 )
 def test_cycles_stop_when_the_noise_does_and_go_back_if_it_rises(monkeypatch, noises, best, diverged):
     def step(self, *args, **kwargs):
-        self.noises.append(Noise(noises[len(self.noises) - 1], 1, 1, 1))
+        self.noises.append(Noise(noises[len(self.noises) - 1], 1, 1, 1, (0, 0, 0)))
         yield []
 
     monkeypatch.setattr(Cycles, "_step", step)
     for name in ("_peel", "_settle_smearing"):
         monkeypatch.setattr(Cycles, name, lambda *args: iter(()))
     stand_in = type("StandIn", (), {"regions": [None], "name": "field", "progress": lambda share: None})
-    cycles = Cycles(stand_in, stand_in, Config(), [Noise(9, 1, 1, 1)])
+    cycles = Cycles(stand_in, stand_in, Config(), [Noise(9, 1, 1, 1, (0, 0, 0))])
     list(cycles.run(fit=True))
     assert (cycles.best, cycles.diverged) == (best, diverged)
 
