@@ -1,4 +1,4 @@
-"""The sizes of the networks. The defaults are those of the shipped weights."""
+"""The sizes of the networks. The defaults are those of the shipped weights, which have no calibrator."""
 
 from typing import Literal
 
@@ -37,7 +37,7 @@ class Architecture(BaseModel):
     shape_fields: tuple[PositiveInt, PositiveInt, PositiveInt] = Field(
         (1, 2, 3), description="Regular fields in each steerable convolution."
     )
-    head_fields: PositiveInt = Field(24, description="Regular fields in the shape network's head.")
+    head_fields: PositiveInt = Field(16, description="Regular fields in the shape network's head.")
     head_blocks: PositiveInt = Field(4, description="Gated blocks in that head.")
     psf_fields: int = Field(
         0, ge=0, description="Regular fields in the PSF autoencoder's latent. With 0, the PSF's moments stand in."

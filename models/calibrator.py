@@ -20,6 +20,8 @@ class Calibrator(nn.Module):
             *(GatedBlock(own, layers) for _ in range(2)),
             layers.linear(own, [2, 0, 0]),
         )
+        for parameter in self.layers[-1].parameters():  # so that it changes nothing until it is trained
+            nn.init.zeros_(parameter)
 
     def forward(self, hidden: Tensor, e: Tensor, error: Tensor) -> tuple[Tensor, Tensor]:
         """`hidden` is the shape network's last layer, and `e` and `error` are without the prior."""

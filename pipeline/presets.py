@@ -26,7 +26,14 @@ PAPER_TRAINING = {
     "pretraining": {"blocks": 50},
     "shape": {"blocks": 22, "block_size": 5000, "passes": 10, "batch_size": 64, "learning_rate": 5e-4},
 }
-SHIPPED_TRAINING: dict[str, Any] = {"observations": 256, "bfloat16": True}
+SHIPPED_TRAINING = {
+    "observations": 256,
+    "bfloat16": True,
+    "architecture": {"calibrator_fields": 0},
+    "deconvolver": {"blocks": 16, "learning_rate": 1.5e-3},
+    "deblender": {"blocks": 12},
+    "shape": {"blocks": 32, "learning_rate": 2.5e-3},
+}
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "imaging": {"weighting": "briggs", "robust": -0.5},
