@@ -45,11 +45,11 @@ def train_variant(variant: str, bank: Bank, seconds: float, folder: Path) -> Non
     if variant in DEBLENDERS:
         name, changes = "deblender", {"deblender": variant}
         schedule = Schedule(
-            blocks=1, block_size=256 * scale**2, passes=2, batch_size=16 * scale, learning_rate=1.5e-3, crowded_share=1
+            blocks=1, block_size=512 * scale, passes=2, batch_size=16 * scale, learning_rate=1.5e-3, crowded_share=1
         )
     else:
         name, changes = "shape", ABLATIONS[variant]
-        schedule = Schedule(blocks=1, block_size=512 * scale**2, passes=4, batch_size=64 * scale, learning_rate=4e-3)
+        schedule = Schedule(blocks=1, block_size=1024 * scale, passes=4, batch_size=64 * scale, learning_rate=4e-3)
     architecture = weight_files.read_architecture(weight_files.SHIPPED).model_copy(update=SMALL | changes)
     recipe = Recipe(
         architecture=architecture, deblend_truth=True, bfloat16=bank.psf.is_cuda, cuda_graphs=True, **{name: schedule}

@@ -21,6 +21,7 @@ def import_escnn() -> tuple[ModuleType, ModuleType]:
         stand_in.__dict__["wigner_D_matrix"] = None
         sys.modules[name] = stand_in
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # py3nj, which SO(3) needs
-        from escnn import gspaces, nn
-
+        from escnn import group, gspaces, nn
+    # escnn prefers scikit-learn's solver where that is installed, and hands it a matrix that it refuses.
+    group._numerical.randomized_svd = None
     return gspaces, nn

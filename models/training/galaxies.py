@@ -24,7 +24,7 @@ def galaxy_spectra(bank: Bank, galaxies: Tensor, size: int) -> Tensor:
     s = stamps.stretched_frequency(galaxies[:, RADIUS], galaxies[:, E1:], size)
     row = (2 * torch.log(galaxies[:, INDEX] / first) / torch.log(last / first) - 1)[:, None, None].expand_as(s)
     grid = torch.stack([(s - knee) / (s + knee), row], dim=-1).flatten(0, 1)[None]
-    return functional.grid_sample(bank.profile[None, None], grid, align_corners=True).view_as(s)
+    return functional.grid_sample(bank.profile[None, None], grid, padding_mode="border", align_corners=True).view_as(s)
 
 
 def with_structure(smooth: Tensor, galaxies: Tensor, clumpy: Tensor, nucleated: Tensor) -> Tensor:
