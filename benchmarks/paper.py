@@ -14,7 +14,7 @@ from facet_stream import Stream
 from matplotlib.figure import Figure
 from skies import Measured, measure
 from torch import Tensor, fft
-from variants import ABLATIONS, DEBLENDERS, train_variant
+from variants import ABLATIONS, DEBLENDERS, SECONDS, train_variant
 
 from radshear import pipeline
 from radshear.catalogues import sphere
@@ -239,7 +239,7 @@ def main() -> None:
     options.add_argument("folder", type=Path)
     options.add_argument("--figures", type=Path, default=Path(__file__).parents[1] / "docs" / "figures")
     options.add_argument(
-        "--seconds", type=float, default=600, help="of training, for each variant that FOLDER/variants lacks"
+        "--seconds", type=float, default=SECONDS, help="of training, for each variant that FOLDER/variants lacks"
     )
     given = options.parse_args()
     deep, variants = given.folder / "deep", given.folder / "variants"

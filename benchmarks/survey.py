@@ -4,17 +4,14 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 from astropy.table import Table, vstack
 from casacore import tables
-from measuring import parser, radshear_run, timed
+from measuring import RADSHEAR, parser, radshear_run, timed
 
 from radshear import pipeline
-
-RADSHEAR = Path(sys.executable).with_name("radshear")
 
 
 def moved(source: Path, target: Path, ra: float) -> Path:

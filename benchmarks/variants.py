@@ -14,49 +14,48 @@ from radshear.models.training.bank import Bank
 from radshear.models.training.draw import Scenes
 from radshear.models.training.loop import Training
 from radshear.models.training.recipe import Recipe, Schedule
-from radshear.models.training.saving import save_network
+from radshear.models.training.saving import save_network, start_from
 from radshear.models.training.steerable import SteerableLayers
-from radshear.models.training.stepping import Stepper
 
 DEBLENDERS = {"mha": "VAE-MHA", "cnn": "VAE-CNN", "cat": "CAT"}
 ABLATIONS = {"whole": {}, "no-deblender": {"deblender": "none"}, "linear": {"deblender": "none", "iterations": 0}}
-SMALL = {"head_fields": 12, "calibrator_fields": 0}
+SECONDS = 120.0
 
 
 def train_for(seconds: float, chain: Chain, scenes: Scenes, recipe: Recipe, name: str, folder: Path) -> None:
     """Time a block of one stage, and train for as many as fit."""
     training = Training(chain, scenes, recipe, name)
     training.network.train()
-    stepper = Stepper(training.loss, list(training.network.parameters()), recipe.cuda_graphs)
     training.schedule = training.schedule.model_copy(update={"learning_rate": 1e-9})
     for _ in range(2):
         began = time.perf_counter()
-        training.train_block(stepper, 0)
+        training.train_block(training.optimiser(), 0)
     blocks = max(round(seconds / (time.perf_counter() - began)), 1)
     training.schedule = getattr(recipe, name).model_copy(update={"blocks": blocks})
     training.run(folder / f"{name}.checkpoint")
 
 
 def train_variant(variant: str, bank: Bank, seconds: float, folder: Path) -> None:
-    """A deblender on true blends, or a shape network behind the shipped networks less those left out."""
+    """A new deblender on true blends, or the shipped shape network behind the others less those left out."""
     folder.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(Recipe().seed)
     scale = 8 if bank.psf.is_cuda else 1
     if variant in DEBLENDERS:
         name, changes = "deblender", {"deblender": variant}
         schedule = Schedule(
-            blocks=1, block_size=512 * scale, passes=2, batch_size=16 * scale, learning_rate=1.5e-3, crowded_share=1
+            blocks=1, block_size=128 * scale, passes=2, batch_size=16 * scale, learning_rate=1.5e-3, crowded_share=1
         )
     else:
         name, changes = "shape", ABLATIONS[variant]
-        schedule = Schedule(blocks=1, block_size=1024 * scale, passes=4, batch_size=64 * scale, learning_rate=4e-3)
-    architecture = weight_files.read_architecture(weight_files.SHIPPED).model_copy(update=SMALL | changes)
-    recipe = Recipe(
-        architecture=architecture, deblend_truth=True, bfloat16=bank.psf.is_cuda, cuda_graphs=True, **{name: schedule}
+        schedule = Schedule(blocks=1, block_size=512 * scale, passes=4, batch_size=128 * scale, learning_rate=5e-4)
+    architecture = weight_files.read_architecture(weight_files.SHIPPED).model_copy(
+        update={"calibrator_fields": 0} | changes
     )
+    recipe = Recipe(architecture=architecture, deblend_truth=True, bfloat16=bank.psf.is_cuda, **{name: schedule})
     chain = Chain(architecture, SteerableLayers())
     if name == "shape":
         shipped = load_chain()
+        start_from(chain, weight_files.SHIPPED, ("shape",))
         if architecture.iterations:
             chain.deconvolver = shipped.deconvolver
         if architecture.deblender != "none":
@@ -71,7 +70,7 @@ def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("folder", type=Path)
     options.add_argument("bank", type=Path, help="a bank.safetensors from `radshear train`")
-    options.add_argument("--seconds", type=float, default=25)
+    options.add_argument("--seconds", type=float, default=SECONDS)
     options.add_argument("--variants", nargs="+", default=[*DEBLENDERS, *ABLATIONS])
     given = options.parse_args()
     logging.basicConfig(level="INFO", format="%(message)s")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch.optim import Adam
 
 from radshear.models import stamps, weight_files
 from radshear.models.chain import Chain
@@ -21,7 +22,6 @@ from radshear.models.training.recipe import Recipe, Schedule
 from radshear.models.training.saving import save_network, start_denoiser, start_from
 from radshear.models.training.sources import Part, draw_examples
 from radshear.models.training.steerable import SteerableLayers
-from radshear.models.training.stepping import Stepper
 
 log = logging.getLogger(__name__)
 
@@ -73,26 +73,28 @@ class Training:
         self.stage, self.network = STAGES[name], chain.get_submodule(STAGES[name].network)
         self.schedule: Schedule = getattr(recipe, name)
         self.precision = torch.autocast(scenes.device.type, torch.bfloat16, recipe.bfloat16, cache_enabled=False)
+        for key, parameter in self.network.named_parameters():
+            parameter.requires_grad_(key.startswith(self.stage.changes))
+        self.parameters = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+
+    def optimiser(self) -> Adam:
+        return Adam(self.parameters, betas=(0.9, 0.99), fused=True)
 
     def run(self, checkpoint: Path) -> None:
         """Train for the blocks that `checkpoint` does not yet hold."""
-        for key, parameter in self.network.named_parameters():
-            parameter.requires_grad_(key.startswith(self.stage.changes))
-        parameters = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
-        if not (parameters and self.schedule.blocks):
+        if not (self.parameters and self.schedule.blocks):
             return
-        # The calibrator's linear solver cannot be captured.
-        stepper, done = Stepper(self.loss, parameters, self.recipe.cuda_graphs and self.name != "calibrator"), 0
+        optimiser, done = self.optimiser(), 0
         if checkpoint.exists():
             saved = torch.load(checkpoint, map_location=self.scenes.device)
             self.network.load_state_dict(saved["network"])
-            stepper.resume(saved["optimiser"])
+            optimiser.load_state_dict(saved["optimiser"])
             done = saved["blocks"]
         for block in range(done, self.schedule.blocks):
             began = time.perf_counter()
             torch.manual_seed((self.recipe.seed * len(STAGES) + list(STAGES).index(self.name)) * 1_000_003 + block)
-            loss = self.train_block(stepper, block)
-            state = {"network": self.network.state_dict(), "optimiser": stepper.optimiser.state_dict()}
+            loss = self.train_block(optimiser, block)
+            state = {"network": self.network.state_dict(), "optimiser": optimiser.state_dict()}
             with replacing(checkpoint) as draft:
                 torch.save(state | {"blocks": block + 1}, draft)
             seconds = time.perf_counter() - began
@@ -117,7 +119,7 @@ class Training:
                 prepared = self.stage.prepare(self.chain, self.recipe, examples)
             yield prepared
 
-    def train_block(self, stepper: Stepper, block: int) -> float:
+    def train_block(self, optimiser: Adam, block: int) -> float:
         """Returns the mean loss of the first pass, on stamps that the network had not seen."""
         schedule, part = self.schedule, "shapes" if self.stage.network == "shape" else "images"
         tensors = [torch.cat(column) for column in zip(*self.prepared(part, schedule.block_size), strict=True)]  # type: ignore[arg-type]
@@ -132,7 +134,13 @@ class Training:
         for number, batch in enumerate(batches):
             progress = (block + (number + 0.5) / len(batches)) / schedule.blocks
             rate = schedule.learning_rate * min(progress / 0.02, 1) * math.cos(math.pi / 2 * progress) ** 2
-            losses.append(stepper(rate, [tensor[batch] for tensor in tensors]))
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.zero_grad()
+            loss = self.loss(*(tensor[batch] for tensor in tensors))
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(self.parameters, 1.0)
+            optimiser.step()
+            losses.append(loss.detach())
         if not torch.stack(losses).isfinite().all():
             raise WeightsError(f"Training the {self.name} diverged. Lower --{self.name}-learning-rate.")
         return float(torch.stack(losses[:per_pass]).mean())

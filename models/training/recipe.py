@@ -52,7 +52,6 @@ class Recipe(BaseModel):
     deblend_truth: bool = Field(False, description="Train the deblender on true blends, and not on reconstructions.")
     beta: float = Field(1e-4, ge=0, description="The weight of the deblender's KL term.")
     bfloat16: bool = Field(False, description="Run the two image networks in bfloat16, on hardware that has it.")
-    cuda_graphs: bool = Field(False, description="On a card, replay each step as a CUDA graph.")
     architecture: Architecture = Architecture()
     denoiser: Schedule = Schedule(blocks=0, block_size=6400, passes=1, batch_size=32, learning_rate=1e-4)
     deconvolver: Schedule = Schedule(blocks=24, block_size=4096, passes=1, batch_size=16, learning_rate=2e-3)
