@@ -10,6 +10,7 @@ import ducc0
 import numpy as np
 from astropy.table import Table
 from dask.system import CPU_COUNT
+from limits import floors
 from measuring import RADSHEAR, parser, radshear_run, timed
 
 from radshear import pipeline
@@ -58,6 +59,21 @@ def wsclean_seconds(measurement_set: Path, folder: Path, field_size: float) -> f
     return 4 * cost.seconds
 
 
+def other_commands(folder: Path, run_seconds: float) -> None:
+    """Each on the command line, and as a Python call that has made its imports, as a share of the default run."""
+    done = folder / "default"
+    for name, paths in {
+        "inspect": [folder / "pointing.ms"],
+        "shear": [done],
+        "report": [done],
+        "evaluate": [done, folder / "truth.fits"],
+    }.items():
+        command, function, began = timed(RADSHEAR, name, *paths).seconds, getattr(pipeline, name), time.perf_counter()
+        function(*paths)
+        call = time.perf_counter() - began
+        print(f"  {name}: {command / run_seconds:.1%} as a command, {call / run_seconds:.1%} as a call", flush=True)
+
+
 def main() -> None:
     options = parser(__doc__, 9001)
     options.add_argument("--population", default="trecs")
@@ -81,7 +97,8 @@ def main() -> None:
             continue
         listed = given.folder / ("few.fits" if name == "few" else "sources.fits")
         cost = radshear_run(measurement_set, given.folder / name, "--sources", listed, *RUNS[name])
-        seconds[name], stages = cost.seconds, json.loads((given.folder / name / "summary.json").read_text())["stages"]
+        summary = json.loads((given.folder / name / "summary.json").read_text())
+        seconds[name], stages = cost.seconds, summary["stages"]
         ratio, work = (
             baseline * len(Table.read(listed)) / cost.seconds,
             sum(stage["seconds"] for stage in stages.values()),
@@ -89,6 +106,11 @@ def main() -> None:
         print(f"{name}: {ratio:.1f} times the baseline; {cost.seconds:.0f} s, {cost.gigabytes:.1f} GB")
         print(f"  {work:.0f} core-seconds in tasks")
         print("  " + ", ".join(f"{stage} {facts['seconds'] / work:.1%}" for stage, facts in stages.items()), flush=True)
+        if name == "default":
+            usable = int((Table.read(given.folder / name / "catalogue.fits")["flags"] == 0).sum())
+            least = floors(summary["pointings"]["pointing"], given.field_size, len(sources), usable)
+            print("  over its limit: " + ", ".join(f"{s} {stages[s]['seconds'] / t:.1f}" for s, t in least.items()))
+            other_commands(given.folder, cost.seconds)
         if "networks" in stages:
             each = stages["networks"]["seconds"] / CPU_COUNT / len(sources)
             print(f"  the networks take 1/{baseline / each:.0f} of the baseline")
