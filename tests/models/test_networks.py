@@ -90,7 +90,10 @@ def test_each_stage_brings_the_stamp_nearer_the_truth(chain, examples):
     def error(image, truth):
         return (image - truth).square().sum((1, 2, 3)) / truth.square().sum((1, 2, 3))
 
-    assert error(reconstruction, examples.blended).median() < 0.15
+    dirty, response = examples.stamps[:2]
+    filtered = (data_step(response * torch.fft.rfft2(dirty), response, 0 * dirty, 2.0**n) for n in range(-2, 6))
+    best_filter = min(error(image, examples.blended).median() for image in filtered)
+    assert error(reconstruction, examples.blended).median() < 0.5 * best_filter
     assert (
         error(deblended, examples.isolated)[blends].median()
         < 0.6 * error(reconstruction, examples.isolated)[blends].median()
