@@ -12,8 +12,8 @@ from radshear.catalogues.metrics import RESAMPLINGS, score
 from radshear.pipeline.simulation.patches import true_stamps
 
 GROUPS = {
-    "trecs": ["t9101+", "t9102+", "t9103", "t9104", "t9105"],
-    "compact": ["c9111+"],
+    "trecs": ["t9101+", "t9102+", "t9103+", "t9104"],
+    "compact": ["c9111+", "c9113+"],
     **{name: [name] for name in ("south", "short", "tripled", "irregular")},
 }
 
@@ -45,13 +45,12 @@ def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("folder", type=Path)
     options.add_argument("--groups", nargs="+", default=list(GROUPS), choices=list(GROUPS))
-    options.add_argument("--pointings", type=int, default=5, help="the most that a group pools")
     given = options.parse_args()
     print(
         "| Sample | Usable | rms | m | Error over e_err | The fit's rms | m | Error over fit_e_err | Network over fit |"
     )
     for group in given.groups:
-        names = GROUPS[group][: given.pointings]
+        names = GROUPS[group]
         parts = [measure(given.folder, name) for name in names]
         measured = pooled(parts)
         flux = 1e6 * np.asarray(measured.truth["flux"])

@@ -11,7 +11,7 @@ from radshear.catalogues import selection
 from radshear.catalogues.shear import Cut, Shapes, equal_bins, within
 
 GROUPS = {
-    "trecs": ["t9101", "t9102"],
+    "trecs": ["t9101", "t9102", "t9103"],
     "compact": ["c9111", "c9113"],
     **{name: [name] for name in ("blind", "phase10", "phase30")},
 }

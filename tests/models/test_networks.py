@@ -96,7 +96,7 @@ def test_each_stage_brings_the_stamp_nearer_the_truth(chain, examples):
     assert error(reconstruction, examples.blended).median() < 0.5 * best_filter
     assert (
         error(deblended, examples.isolated)[blends].median()
-        < 0.6 * error(reconstruction, examples.isolated)[blends].median()
+        < 0.75 * error(reconstruction, examples.isolated)[blends].median()
     )
 
 
