@@ -19,7 +19,7 @@ from radshear.pipeline.lensing.response import Outcome, Responder
 from radshear.pipeline.sky.verdicts import DETECTED
 
 SHEAR = 0.035 + 0.035j
-ELLIPTICAL = {"dec": -30, "hours": (0.0, 4.0)}
+ELLIPTICAL = {"dec": 10, "hours": (-2.0, 2.0)}
 
 
 class Bench:

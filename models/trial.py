@@ -17,6 +17,8 @@ RADII = (2.5, 6.0, 14.0)
 ELLIPTICITIES = ((0.35, 0.0), (-0.35, 0.0), (0.0, 0.35), (0.0, -0.35))
 TRUSTED = 0.3
 """The share of the leak that is counted as an error, since it varies with the profile and the noise."""
+SLIGHT = 0.01
+"""Much smaller leaks are left in. They belong to these noiseless galaxies, and taking them out would bias the rest."""
 WORST = 0.15
 """An error in the trial beyond which the PSF is unfamiliar."""
 
@@ -27,7 +29,7 @@ class Trial(NamedTuple):
     sizes: Tensor
     """As `Chain.measure` gives them."""
     leak: Tensor
-    """(radius, 2): the mean error of e."""
+    """(radius, 2): the mean error of e, as far as it is subtracted."""
     error: Tensor
     """What remains of a component's error once that is subtracted."""
     familiar: bool
@@ -54,6 +56,7 @@ def run_trial(chain: Chain, psf: Tensor, beams: stamps.Beams) -> Trial:
     e, _, size = chain.measure(seen, *chain.reconstruct(seen))
     errors = (e - true).unflatten(0, (len(RADII), -1))
     leak = errors.mean(1)
+    leak = leak / (1 + SLIGHT**2 / leak.square().sum(1, keepdim=True))
     left = (errors - leak[:, None]).square().mean((1, 2)) + (TRUSTED * leak).square().mean(1)
     traits = moments.psf_traits(seen.response)
     in_range = ((traits >= chain.psf_range[0]) & (traits <= chain.psf_range[1])).all()
