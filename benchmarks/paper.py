@@ -35,6 +35,7 @@ from radshear.pipeline.reading.measurement_set import read_visibilities
 from radshear.pipeline.reading.pointings import find_pointings
 from radshear.pipeline.simulation import bank, patches
 from radshear.pipeline.simulation.layout import read_layout
+from radshear.pipeline.visibilities import Coverage
 
 CPU = torch.device("cpu")
 BLENDEDNESS = (0, 0.003, 0.03, 0.1, 0.3, 1)
@@ -170,7 +171,8 @@ def fields(folder: Path, runs: dict[str, Measured], sky: Table) -> dict[str, Fig
         print(f"| {title} | {kept.sum()} of {sample.sum()} | {' | '.join(cells)} |", flush=True)
         for row, y, label in zip(panels, values, ("PSNR, dB", "HSM Δε", "network's Δε"), strict=True):
             for panel, (name, x) in zip(row, properties.items(), strict=True):
-                medians(panel, np.asarray(x), y, np.quantile(x, np.linspace(0, 1, 7)), label=title, color=CASES[title])
+                x = np.asarray(x)
+                medians(panel, x, y, np.quantile(x, np.linspace(0, 1, 7)), label=title, color=CASES[title])
                 panel.set(xlabel=name, ylabel=label)
                 panel.label_outer()
         residual.scatter(true[kept], (case["e"] - true)[kept], 2, CASES[title], linewidths=0)
@@ -194,13 +196,14 @@ def facet_sizes(measurement_set: Path, sky: Table, count: int = 48) -> Figure:
     rows = np.flatnonzero((sky["flux"] > 50e-6) & (sky["peak_snr"] >= 3))[:count]
     truth, chain = binned_by_two(patches.true_stamps(sky, rows).blended)[..., 16:48, 16:48], load_chain(device=CPU)
     variance, results = confusion.variance_of(data.uvw, data.data, data.weight, np.radians(0.35)), []
+    coverage = Coverage.sharp(data.uvw, data.centre)
     for size in (64, 128, 256, 512):
         weight = Weighting("briggs", size * patches.PIXEL).normalised(data.uvw, data.weight, variance)
         began, images = time.process_time(), []
         for row in sky[rows]:
             tile = operator.Tile((row["ra"], row["dec"]), (size, size), patches.PIXEL)
             dirty = torch.from_numpy(operator.image(data.uvw, data.data * weight, data.centre, tile, 4e-4))
-            beams = torch.from_numpy(np.array(psf_and_noise(data, weight, variance, tile, 0, size)))
+            beams = torch.from_numpy(np.array(psf_and_noise(coverage, weight, variance, tile, 0, size)))
             seen = stamps.whiten(dirty[None], stamps.beams_of(beams[None], size // 2), torch.full((1, 2), size / 2))
             middle = slice(size // 4 - 16, size // 4 + 16)
             images.append((chain.deconvolver(seen) * seen.unit)[..., middle, middle])

@@ -12,7 +12,7 @@ from radshear.catalogues.metrics import RESAMPLINGS, score
 from radshear.pipeline.simulation.patches import true_stamps
 
 GROUPS = {
-    "trecs": ["t9101+", "t9102+", "t9103+", "t9104"],
+    "trecs": ["t9101+", "t9102+", "t9103+"],
     "compact": ["c9111+", "c9113+"],
     **{name: [name] for name in ("south", "short", "tripled", "irregular")},
 }

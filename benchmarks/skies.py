@@ -30,7 +30,6 @@ SKIES: dict[str, dict[str, Any]] = {
         for name, pair in PAIRS.items()
         for sign in "+-"
     },
-    "t9104": {"seed": 9104},
     "south": COMPACT | {"seed": 9131, "field_size": 0.35, "dec": -60},
     "short": COMPACT | {"seed": 9132, "field_size": 0.35, "hours": (-2, 2), "dumps": 48},
     "tripled": COMPACT | {"seed": 9133, "field_size": 0.35},

@@ -20,6 +20,7 @@ from radshear.models.training.steerable import SteerableLayers
 DEBLENDERS = {"mha": "VAE-MHA", "cnn": "VAE-CNN", "cat": "CAT"}
 ABLATIONS = {"whole": {}, "no-deblender": {"deblender": "none"}, "linear": {"deblender": "none", "iterations": 0}}
 SECONDS = 120.0
+"""Of training, for a deblender. A shape network starts trained, and gets half."""
 
 
 def train_for(seconds: float, chain: Chain, scenes: Scenes, recipe: Recipe, name: str, folder: Path) -> None:
@@ -46,7 +47,7 @@ def train_variant(variant: str, bank: Bank, seconds: float, folder: Path) -> Non
             blocks=1, block_size=128 * scale, passes=2, batch_size=16 * scale, learning_rate=1.5e-3, crowded_share=1
         )
     else:
-        name, changes = "shape", ABLATIONS[variant]
+        name, changes, seconds = "shape", ABLATIONS[variant], seconds / 2
         schedule = Schedule(blocks=1, block_size=512 * scale, passes=4, batch_size=128 * scale, learning_rate=5e-4)
     architecture = weight_files.read_architecture(weight_files.SHIPPED).model_copy(
         update={"calibrator_fields": 0} | changes
