@@ -19,7 +19,11 @@ def main() -> None:
     files = pipeline.simulate(given.folder, field_size=0.03, seed=given.seed)
     Table.read(files.sources)[:1].write(given.folder / "one.fits", overwrite=True)
     inputs = files.measurement_set, given.folder / "run", given.folder / "one.fits"
-    print(pipeline.run(*inputs, preset="paper", weights=weights, workers=1)["id", "e1", "e2", "fit_e1", "flags"])
+    print(
+        pipeline.run(*inputs, preset="paper", weights=weights, response=False, workers=1)[
+            "id", "e1", "e2", "fit_e1", "flags"
+        ]
+    )
 
 
 if __name__ == "__main__":
