@@ -17,8 +17,8 @@ Columns = Callable[[str], np.ndarray]
 Cut = Callable[[Columns], np.ndarray]
 """Says which rows pass, given a way to look up columns."""
 
-STRIDE = 0.2
-"""The fraction by which columns are moved to find a cut's response: enough that many galaxies cross it."""
+STRIDE = 0.1
+"""The fraction by which columns are moved to find a cut's response. Less is noisier, and more blurs a steep cut."""
 MOVED = {name: name for name in schema.DERIVED} | {"flux_corrected": "flux"}
 """The columns that a shear moves, and those whose stored derivatives they share."""
 FIXED = {"ra", "dec", "fit_ra", "fit_dec", "blendedness", "psf_e1", "psf_e2", "psf_fwhm"}

@@ -6,11 +6,10 @@ from safetensors.torch import load_file, save_file
 
 from radshear import pipeline
 from radshear.catalogues.errors import InputError
-from radshear.models import weight_files
+from radshear.models import stamps, weight_files
 from radshear.models.architecture import Architecture
 from radshear.models.chain import Chain
 from radshear.models.errors import WeightsError
-from radshear.models.facets import measure_facets
 from radshear.models.loading import load_chain
 from radshear.models.training import escnn_import, loop
 from radshear.models.training.objectives import STAGES
@@ -55,8 +54,8 @@ def test_interrupted_training_ends_with_the_same_weights(tmp_path, monkeypatch):
 def test_the_shipped_plain_layers_equal_their_escnn_form(chain, examples):
     steerable = Chain(chain.architecture, SteerableLayers())
     start_from(steerable, weight_files.SHIPPED)
-    stamps = examples.stamps.take(slice(8))
-    inputs = chain.shape.inputs(stamps, *chain.reconstruct(stamps))
+    some = examples.stamps.take(slice(8))
+    inputs = chain.shape.inputs(some, *chain.reconstruct(some))
     torch.testing.assert_close(steerable.shape(*inputs), chain.shape(*inputs), atol=1e-5, rtol=0)
 
 
@@ -92,11 +91,12 @@ def test_the_paper_s_recipe_trains_tunes_and_measures(tmp_path, images):
     assert chain.deconvolver.log_sigma.exp().tolist() == pytest.approx([3.70, 0.38])
     dirty, place = torch.randn(1, 128, 128) + 30 * images[0][64:192, 64:192], torch.full((1, 2), 64.0)
     mirrored = [torch.nn.functional.pad(image[1:, 1:].flip(-1), (1, 0, 1, 0)) for image in images]
-    first, second = (
-        measure_facets(chain, dirty, place, *images),
-        measure_facets(chain, dirty.flip(-1), place - torch.tensor([1, 0]), *mirrored),
-    )
-    assert first[0].e[0].tolist() == pytest.approx((second[0].e[0] * torch.tensor([1, -1])).tolist(), abs=1e-3)
+    shapes = []
+    for facet, position, beams in ((dirty, place, images), (dirty.flip(-1), place - torch.tensor([1, 0]), mirrored)):
+        seen = stamps.whiten(facet, stamps.beams_of(torch.stack(beams)[None], 128), position)
+        shapes.append(chain.measure(seen, *chain.reconstruct(seen))[0][0])
+    # An untrained network claims to know nothing, so removing the prior magnifies its rounding errors twentyfold.
+    assert shapes[0].tolist() == pytest.approx((shapes[1] * torch.tensor([1, -1])).tolist(), abs=0.01)
 
 
 def test_tuning_finds_no_worse_values_and_a_recipe_that_keeps_them(tmp_path):
