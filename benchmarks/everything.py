@@ -1,4 +1,4 @@
-"""Every benchmark in turn, the timings first. It takes about five hours on two cores, and 50 GB of disk."""
+"""Every benchmark in turn, the timings first. It takes hours on two cores, and tens of GB of disk."""
 
 import argparse
 import subprocess
