@@ -19,7 +19,7 @@ COMPACT = {"population": "compact"}
 PAIRS: dict[str, dict[str, Any]] = {
     **{f"t{seed}": {"seed": seed} for seed in (9101, 9102)},
     "t9103": {"seed": 9103, "field_size": 0.75},
-    "c9111": COMPACT | {"seed": 9111},
+    **{f"c{seed}": COMPACT | {"seed": seed} for seed in (9111, 9114)},
     "c9113": COMPACT | {"seed": 9113, "field_size": 0.75},
     "blind": COMPACT | {"seed": 9121, "field_size": 0.5},
     **{f"phase{error}": COMPACT | {"seed": 9122, "field_size": 0.4, "phase_error": error} for error in (10, 30)},
@@ -30,6 +30,7 @@ SKIES: dict[str, dict[str, Any]] = {
         for name, pair in PAIRS.items()
         for sign in "+-"
     },
+    **{f"t{seed}": {"seed": seed} for seed in (9104, 9105)},
     "south": COMPACT | {"seed": 9131, "field_size": 0.35, "dec": -60},
     "short": COMPACT | {"seed": 9132, "field_size": 0.35, "hours": (-2, 2), "dumps": 48},
     "tripled": COMPACT | {"seed": 9133, "field_size": 0.35},

@@ -30,10 +30,10 @@ def train_for(seconds: float, chain: Chain, scenes: Scenes, recipe: Recipe, name
     training.schedule = training.schedule.model_copy(update={"learning_rate": 1e-9})
     for _ in range(2):
         began = time.perf_counter()
-        training.train_block(training.optimiser(), 0)
+        training.train_block(training.optimiser(), training.draw_block(0), 0)
     blocks = max(round(seconds / (time.perf_counter() - began)), 1)
     training.schedule = getattr(recipe, name).model_copy(update={"blocks": blocks})
-    training.run(folder / f"{name}.checkpoint")
+    training.run(folder)
 
 
 def train_variant(variant: str, bank: Bank, seconds: float, folder: Path) -> None:
@@ -50,18 +50,14 @@ def train_variant(variant: str, bank: Bank, seconds: float, folder: Path) -> Non
         name, changes, seconds = "shape", ABLATIONS[variant], seconds / 2
         schedule = Schedule(blocks=1, block_size=512 * scale, passes=4, batch_size=128 * scale, learning_rate=5e-4)
     architecture = weight_files.read_architecture(weight_files.SHIPPED).model_copy(
-        update={"calibrator_fields": 0} | changes
+        update={"refiner_fields": 0} | changes
     )
     recipe = Recipe(architecture=architecture, deblend_truth=True, bfloat16=bank.psf.is_cuda, **{name: schedule})
     chain = Chain(architecture, SteerableLayers())
     if name == "shape":
-        shipped = load_chain()
-        start_from(chain, weight_files.SHIPPED, ("shape",))
-        if architecture.iterations:
-            chain.deconvolver = shipped.deconvolver
-        if architecture.deblender != "none":
-            chain.deblender = shipped.deblender
-        chain.psf_range = shipped.psf_range
+        left_out = {"deconvolver": not architecture.iterations, "deblender": architecture.deblender == "none"}
+        start_from(chain, weight_files.SHIPPED, tuple(one for one in weight_files.NETWORKS if not left_out.get(one)))
+        chain.psf_range = load_chain().psf_range
     train_for(seconds, chain.place(bank.psf.device).eval(), Scenes(bank, architecture), recipe, name, folder)
     for network in weight_files.NETWORKS:
         save_network(chain, network, folder, recipe)

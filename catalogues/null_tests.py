@@ -8,7 +8,7 @@ from astropy.table import Table
 from scipy import stats
 
 from radshear.catalogues import correlations, sphere
-from radshear.catalogues.shear import Shapes, within
+from radshear.catalogues.shear import Shapes, equal_bins, within
 
 FALSE_ALARM = 0.002
 """How often a test fails on good data. So one good report in a hundred shows a failure."""
@@ -86,8 +86,7 @@ def psf_leakage(shapes: Shapes) -> NullTest:
 def brightness(shapes: Shapes) -> NullTest:
     snr = shapes.column("snr")
     # Equal numbers would leave the first bin almost no weight, and errors that are far from Gaussian.
-    shares = np.linspace(0, 1, 6 if len(snr) > 4 * FEWEST else 3)[1:-1]
-    edges = [-np.inf, *np.unique(np.quantile(snr, shares, weights=shapes.weight, method="inverted_cdf")), np.inf]
+    edges = equal_bins(snr, 5 if len(snr) > 4 * FEWEST else 2, shapes.weight)
     samples = [shapes.sample(within("snr", *pair)) for pair in pairwise(edges)]
     means = np.array([sample.mean()[:4] for sample in samples])
     g, error = means[:, :2], means[:, 2:]

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from astropy.table import Table
@@ -161,7 +161,8 @@ def within(name: str, low: float, high: float, cut: Cut | None = None) -> Cut:
     return lambda column: (column(name) >= low) & (column(name) < high) & (cut(column) if cut else True)
 
 
-def equal_bins(values: np.ndarray, count: int) -> np.ndarray:
-    """Edges that share the finite values equally, and are open at both ends."""
-    inner = np.unique(np.nanquantile(values, np.arange(1, count) / count))
+def equal_bins(values: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """Edges that share the finite values, or their `weights`, equally, and are open at both ends."""
+    method: Literal["linear", "inverted_cdf"] = "linear" if weights is None else "inverted_cdf"
+    inner = np.unique(np.nanquantile(values, np.arange(1, count) / count, weights=weights, method=method))
     return np.array([-np.inf, *inner[inner > np.nanmin(values)], np.inf])

@@ -1,4 +1,4 @@
-"""The sizes of the networks. The defaults are those of the shipped weights, which have no calibrator."""
+"""The sizes of the networks. The defaults are those of the shipped weights."""
 
 from typing import Literal
 
@@ -42,9 +42,10 @@ class Architecture(BaseModel):
     psf_fields: int = Field(
         0, ge=0, description="Regular fields in the PSF autoencoder's latent. With 0, the PSF's moments stand in."
     )
-    calibrator_fields: int = Field(
-        8, ge=0, description="Regular fields in the layers that take out the last bias. With 0 there are none."
+    refiner_fields: int = Field(
+        8, ge=0, description="Regular fields in the refiner, which adds a matched profile. With 0 there is none."
     )
+    refiner_blocks: PositiveInt = Field(3, description="Gated blocks in the refiner.")
 
     @property
     def stamp_size(self) -> int:

@@ -49,5 +49,5 @@ class Chain(nn.Module):
     def measure(self, stamps: Stamps, reconstruction: Tensor, deblended: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """(e1, e2) on the stamp's axes as (galaxy, 2), their 1σ error, and the deblended galaxy's log size."""
         images, adaptive, psf = self.shape.inputs(stamps, reconstruction, deblended)
-        e, e_err = self.shape(images, adaptive, psf)
+        e, e_err = self.shape(stamps, images, adaptive, psf)
         return e, e_err, adaptive[:, -1]

@@ -7,12 +7,13 @@ They hand the shape network the weighted moments that it would otherwise take lo
 import torch
 from torch import Tensor, fft
 
-from radshear.models.stamps import Stamps, band, frequencies
+from radshear.models.stamps import Stamps, band, frequencies, mode_counts
 
 SCALES = 8
 ADAPTATIONS = 8
 GALAXY_ORDERS = (0, 1, 2, 3, 4)
 PSF_ORDERS = (0, 2, 4)
+PSF_FIELDS = [order for order in PSF_ORDERS for _ in range(SCALES)]
 TRAITS = SCALES * len(PSF_ORDERS)
 
 
@@ -37,19 +38,13 @@ def galaxy_templates(size: int) -> Tensor:
     return torch.cat(templates).flatten(1).float()
 
 
-def _both_halves(size: int, device: torch.device) -> Tensor:
-    """How many modes of the whole band each entry of an `rfft2` stands for."""
-    kx, _ = frequencies(size, device)
-    return band(size, device) * torch.where(kx > 0, 2.0, 1.0)
-
-
 def psf_moments(response: Tensor) -> Tensor:
     """The log sensitivity at each scale, and its harmonics relative to it: (galaxy, feature)."""
     size = response.shape[-2]
     kx, ky = frequencies(size, response.device)
     k = torch.complex(*torch.broadcast_tensors(kx, ky))
     scaled = (2 * torch.pi * k.abs() * _widths(size, k.device)) ** 2
-    rings = scaled * torch.exp(-scaled / 2) * _both_halves(size, k.device)
+    rings = scaled * torch.exp(-scaled / 2) * mode_counts(size, k.device)
     rings = rings / rings.sum((1, 2), keepdim=True)
     power = response.flatten(1) ** 2
     level = power @ rings.flatten(1).T + 1e-4
@@ -105,7 +100,7 @@ def with_round_psf(stamps: Stamps, reconstruction: Tensor, deblended: Tensor, ex
     kx, ky = frequencies(size, response.device)
     radius = torch.sqrt(kx**2 + ky**2).flatten() * size
     rings = (1 - (radius - torch.arange(size // 2 + 1, device=radius.device)[:, None]).abs()).clamp(min=0)
-    counted = rings * _both_halves(size, radius.device).flatten()
+    counted = rings * mode_counts(size, radius.device).flatten()
     profile = response.flatten(1) ** 2 @ (counted / counted.sum(1, keepdim=True)).T
     round_response = (profile @ rings + 1e-6).sqrt().view_as(response)
     model = fft.rfft2(reconstruction)

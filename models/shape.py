@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from radshear.models import moments
+from radshear.models import evidence, matching, moments
 from radshear.models.architecture import Architecture
-from radshear.models.calibrator import Calibrator
 from radshear.models.layers import REGULAR, GatedBlock, PlainLayers, encoder
 from radshear.models.prior import remove_prior
 from radshear.models.psf_autoencoder import PsfAutoencoder
+from radshear.models.refiner import Refiner
 from radshear.models.stamps import Stamps
 
 
@@ -28,11 +28,10 @@ class ShapeNetwork(nn.Module):
         self.trunk = encoder(maps, latent, size, layers)
 
         psf_latent = [REGULAR] * architecture.psf_fields or latent
-        psf_fields = [order for order in moments.PSF_ORDERS for _ in range(moments.SCALES)]
         self.psf_encoder = (
             PsfAutoencoder(architecture.psf_fields, size, layers)
             if architecture.psf_fields
-            else nn.Sequential(layers.linear(psf_fields, latent), nn.SiLU(), layers.linear(latent, latent))
+            else nn.Sequential(layers.linear(moments.PSF_FIELDS, latent), nn.SiLU(), layers.linear(latent, latent))
         )
         galaxy_fields = [order for order in moments.GALAXY_ORDERS for _ in range(moments.SCALES)]
         self.head = nn.Sequential(
@@ -40,8 +39,8 @@ class ShapeNetwork(nn.Module):
             *(GatedBlock(hidden, layers) for _ in range(architecture.head_blocks)),
             layers.linear(hidden, [2, 0, 0]),
         )
-        fields = architecture.calibrator_fields
-        self.calibrator = Calibrator(hidden, fields, layers) if fields else None
+        fields = architecture.refiner_fields
+        self.refiner = Refiner(hidden, fields, architecture.refiner_blocks, layers) if fields else None
 
     def inputs(self, stamps: Stamps, reconstruction: Tensor, deblended: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The images, the adaptive moments and the PSF, as the network takes them."""
@@ -49,11 +48,21 @@ class ShapeNetwork(nn.Module):
         images = moments.with_round_psf(stamps, reconstruction, deblended, self.exact)
         return images, moments.adaptive_moments(reconstruction, deblended), psf
 
-    def forward(self, images: Tensor, adaptive: Tensor, psf: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, stamps: Stamps, images: Tensor, adaptive: Tensor, psf: Tensor) -> tuple[Tensor, Tensor]:
         """(e1, e2) as (galaxy, 2), free of the training prior, and their 1σ error as (galaxy,)."""
+        if not self.refiner:
+            return remove_prior(*self.posterior(images, adaptive, psf)[:2])
+        return self.refiner(*self.refiner_inputs(stamps, images, adaptive, psf)[1])
+
+    def refiner_inputs(
+        self, stamps: Stamps, images: Tensor, adaptive: Tensor, psf: Tensor
+    ) -> tuple[matching.Match, tuple[Tensor, ...]]:
+        """The matched profile, and the refiner's arguments."""
         mean, deviation, hidden = self.posterior(images, adaptive, psf)
+        # The deblended galaxy's adaptive size is a Gaussian's, and is blurred.
+        match = matching.match(stamps, mean, (1.5 * adaptive[:, -1] + 1.04).clamp(-1, 3))
         e, error = remove_prior(mean, deviation)
-        return self.calibrator(hidden, e, error) if self.calibrator else (e, error)
+        return match, (hidden, moments.psf_moments(stamps.response), e, error, *evidence.gather(match, e, error))
 
     def posterior(self, images: Tensor, adaptive: Tensor, psf: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The mean and the standard deviation of e under the training prior, and the last hidden layer."""

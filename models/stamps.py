@@ -74,6 +74,11 @@ def window(size: int, device: torch.device) -> Tensor:
     return torch.sin(edge.clamp(max=1) * math.pi / 2) ** 2
 
 
+def central_variance(size: int) -> float:
+    """Of a whitened stamp's noise, where the window is flat."""
+    return float(window(size, torch.device("cpu")).square().mean()) ** -2
+
+
 def frequencies(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """(kx, ky) in cycles a pixel, which broadcast to the shape of `rfft2`."""
     return fft.rfftfreq(size, device=device)[None, :], fft.fftfreq(size, device=device)[:, None]
@@ -83,6 +88,12 @@ def band(size: int, device: torch.device) -> Tensor:
     """The disc of frequencies that a stamp keeps."""
     kx, ky = frequencies(size, device)
     return (kx**2 + ky**2) * size**2 < (size / 2) ** 2 - 0.5
+
+
+def mode_counts(size: int, device: torch.device) -> Tensor:
+    """How many modes of the whole band each entry of an `rfft2` stands for."""
+    kx, _ = frequencies(size, device)
+    return band(size, device) * torch.where(kx > 0, 2.0, 1.0)
 
 
 def shift(place: Tensor, size: int) -> Tensor:

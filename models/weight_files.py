@@ -12,7 +12,7 @@ from radshear.models.errors import WeightsError
 SHIPPED = Path(__file__).parent / "weights"
 NETWORKS = ("deconvolver", "deblender", "shape")
 FORMAT_VERSION = 2
-IMPLIED = {1: {"exact_residual": False, "calibrator_fields": 0}}
+IMPLIED = {1: {"exact_residual": False, "refiner_fields": 0}}
 """What the files of an earlier format leave unsaid about their architecture."""
 
 

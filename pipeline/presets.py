@@ -18,7 +18,7 @@ PAPER_TRAINING = {
         "deblender_dropout": 0.05,
         "shape_fields": (32, 64, 64),
         "psf_fields": 72,
-        "calibrator_fields": 0,
+        "refiner_fields": 0,
     },
     "denoiser": {"blocks": 100},
     "deconvolver": {"blocks": 0},
@@ -29,7 +29,7 @@ PAPER_TRAINING = {
 SHIPPED_TRAINING = {
     "observations": 256,
     "bfloat16": True,
-    "architecture": {"calibrator_fields": 0},
+    "architecture": {"refiner_fields": 0},
     "deconvolver": {"blocks": 16, "learning_rate": 1.5e-3},
     "deblender": {"blocks": 12},
     "shape": {"blocks": 32, "learning_rate": 2.5e-3},

@@ -9,11 +9,18 @@ from torch import Tensor
 
 from radshear.models.moments import SCALES
 from radshear.models.training.galaxies import E1, FLUX, INDEX, RADIUS
+from radshear.models.weighting import SHAPE_NOISE
 
-PENALTY = 40.0
-"""How many times more a bias costs than a scatter. A small batch cannot tell them apart, and lowers this."""
-USABLE = 0.35
+SLOPE_PENALTY, LEAK_PENALTY = 30.0, 60.0
+"""How many times more than a scatter a bias costs: one along the true shape, and one along the PSF's."""
+USABLE = 0.4
 """Galaxies with larger errors are flagged in a run, so they do not count."""
+SHARP = 0.13
+"""Where errors are larger than this, only the mean slope over all sizes is held. More would cost much scatter."""
+OUTLYING = 3.0
+"""Errors of more than so many times the usual count linearly."""
+IRREGULAR = 0.25
+"""What a galaxy with clumps or a nucleus counts for in the stated error. Many cannot be told from smooth ones."""
 
 
 def _bumps(values: Tensor) -> Tensor:
@@ -22,32 +29,51 @@ def _bumps(values: Tensor) -> Tensor:
     return torch.softmax(-((standard[:, None] - torch.linspace(-2, 2, 5, device=values.device)) ** 2), dim=1)
 
 
+def _products(first: Tensor, second: Tensor) -> Tensor:
+    """Each of the last axis of `first`, (galaxy, ..., i), times each of `second`, (galaxy, j)."""
+    return (first[..., None] * second.view(len(second), *[1] * (first.dim() - 1), -1)).flatten(-2)
+
+
 def _explained(basis: Tensor, values: Tensor) -> Tensor:
-    """The least-squares fit of (row,) values by the columns of `basis`."""
+    """The least-squares fit of `values` by the last axis of `basis`, flattened."""
+    basis, values = basis.flatten(0, -2), values.flatten()
     normal = basis.T @ basis
     ridge = 1e-4 * normal.diagonal().mean() + 1e-9
     return basis @ torch.linalg.solve(normal + ridge * torch.eye(len(normal), device=basis.device), basis.T @ values)
 
 
-def calibration_loss(e: Tensor, error: Tensor, first_error: Tensor, target: Tensor, psf: Tensor) -> Tensor:
-    """`first_error` is before calibration, `target` is from `Examples`, and `psf` from `moments.psf_moments`."""
+def unbiased_loss(
+    e: Tensor, error: Tensor, first_error: Tensor, weight: Tensor, target: Tensor, troubles: Tensor, psf: Tensor
+) -> Tensor:
+    """`first_error` is the shape network's, `weight` the lensing weight, and `psf` from `moments.psf_moments`.
+
+    `target` and `troubles` are from `Examples`.
+    """
     true, levels, quadrupoles = target[:, E1:], psf[:, :SCALES], psf[:, SCALES : 3 * SCALES].unflatten(1, (SCALES, 2))
-    kinds = (_bumps(target[:, FLUX].log().clamp(max=5))[:, None] * _bumps(target[:, RADIUS].log())[..., None]).flatten(
-        1
-    )
+    sizes = _bumps(target[:, RADIUS].log())
+    kinds = _products(sizes, _bumps(target[:, FLUX].log().clamp(max=5)))
     # A weight that followed the noise would hide the very bias that is sought.
     typical = _explained(kinds, first_error.clamp(0.01, 0.6).log()).exp()
-    kept = (first_error < USABLE) & (typical < USABLE)
-    scale = kept / torch.hypot(typical, typical.new_tensor(0.03))
+    kept, depths = first_error < USABLE, _bumps(typical.log())
+    scale = (kept / torch.hypot(typical, typical.new_tensor(0.02)))[:, None]
+    residual = (e - true) * scale
+    scatter = OUTLYING**2 * ((1 + 2 * residual.square().mean(1) / OUTLYING**2).sqrt() - 1)
 
-    local = torch.stack([true, quadrupoles[:, 1:5].mean(1)], dim=2)
-    broad = [true.square().sum(1, keepdim=True) - 0.2, target[:, INDEX, None].log() - 0.2]
-    factors = torch.cat([*(value * _bumps(typical.log()) for value in broad), 0.3 * (levels - levels.mean(0))], dim=1)
-    basis = torch.cat(
-        [(local[..., None] * kinds[:, None, None]).flatten(2), true[..., None] * factors[:, None], quadrupoles.mT],
-        dim=2,
-    )
-    residual = ((e - true) * scale[:, None]).flatten()
-    bias = _explained((basis * scale[:, None, None]).flatten(0, 1), residual)
+    plain = ~troubles.any(1, keepdim=True)
+    traits = [true.square().sum(1, keepdim=True) - 0.2, target[:, INDEX, None].log() - 0.2]
+    details = [kinds, _products(torch.cat(traits, dim=1), depths), 0.3 * (levels - levels.mean(0))]
+    factors = torch.cat([depths, torch.cat(details, dim=1) / (1 + (typical[:, None] / SHARP) ** 4)], dim=1)
+    slope = _explained((true * scale * plain)[..., None] * factors[:, None], residual * plain)
+
+    # A lensing weight follows the noise, and so does the error of e. It is their product that must not lean.
+    leaning = [
+        _products(quadrupoles[:, 1:5].mean(1)[..., None], kinds),
+        _products(quadrupoles.unflatten(1, (-1, 2)).mean(2).mT, sizes),
+    ]
+    weighted = residual * plain * SHAPE_NOISE**2 * weight[:, None]
+    leak = _explained(torch.cat(leaning, dim=2) * (scale * plain)[..., None], weighted)
+
     likelihood = (e.detach() - true).square().mean(1) / (2 * error**2) + (error / first_error).log()
-    return residual.square().mean() + PENALTY * bias.square().mean() + (likelihood * (first_error < USABLE)).mean()
+    likelihood = likelihood * kept * torch.where(troubles[:, :2].any(1), IRREGULAR, 1)
+    bias = SLOPE_PENALTY * slope.square().mean() + LEAK_PENALTY * leak.square().mean()
+    return scatter.mean() + bias + likelihood.mean()

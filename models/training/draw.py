@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, fft
 
-from radshear.models import stamps
+from radshear.models import matching, stamps
 from radshear.models.architecture import FACET_SIZE, Architecture
 from radshear.models.stamps import Beams, Stamps
 from radshear.models.training import population
@@ -29,6 +29,8 @@ class Examples(NamedTuple):
     isolated: Tensor
     target: Tensor
     """(galaxy, 7), as in a cast, but with its signal-to-noise ratio for its flux."""
+    troubles: Tensor
+    """(galaxy, 3) bool: it has clumps; it has a nucleus; nothing is subtracted from its stamp."""
 
     @property
     def ellipticity(self) -> Tensor:
@@ -45,6 +47,16 @@ def matched_filter(beams: Beams) -> Tensor:
     return smooth * torch.where(stamps.frequencies(grid, smooth.device)[0] > 0, 2.0, 1.0) / grid**2
 
 
+def _room_for_neighbours(beams: Beams, sensitivity: Tensor) -> Tensor:
+    """The filter after which the noise and the usual missed neighbours together have the stated noise's power."""
+    grid = beams.psf.shape[1]
+    radii = grid / 2 * sensitivity.new_tensor(population.MISSED_RADII)
+    discs = matching.disc(stamps.stretched_frequency(radii, radii.new_zeros(len(radii), 2), grid)).flatten(1) ** 2
+    # The wide grid has four times a stamp's area.
+    power = (4 * population.MISSED_POWER / len(radii) / (sensitivity.flatten(1) @ discs.T)) @ discs
+    return (1 + power.view_as(sensitivity) * beams.psf**2 / (grid**2 * beams.noise).clamp(min=1e-12)).rsqrt()
+
+
 class Scenes:
     """Draws examples on the bank's device, from torch's global random state."""
 
@@ -52,8 +64,10 @@ class Scenes:
         self.bank, self.architecture = bank, architecture
         self.size, self.device = architecture.stamp_size, bank.psf.device
 
-    def draw(self, count: int, bright_share: float = 0.0, crowded_share: float = 0.0) -> Examples:
-        """Random galaxies as a run leaves them, but for shares that are very bright or have nothing subtracted."""
+    def draw(
+        self, count: int, bright_share: float = 0.0, crowded_share: float = 0.0, count_neighbours: bool = False
+    ) -> Examples:
+        """Random galaxies as a run leaves them. The options are a `Schedule`'s."""
         grid, seen = 2 * self.size, self.observations(count)
         casts = population.draw_casts(count, self.size, bright_share, self.device)
         clumpy, nucleated, crowded = (
@@ -80,10 +94,14 @@ class Scenes:
             apart.addcmul_(light, found[:, number, None, None])
         misstated = torch.exp(0.04 * self._normal(count, 1, 1))
         noise = fft.rfft2(self._normal(count, grid, grid)) * seen.noise.sqrt() * misstated
+        if count_neighbours:
+            quieter = _room_for_neighbours(seen, sensitivity)
+            noise, merged = noise * quieter, merged * quieter
         offset = self._centring(
             at_snr(smooth, casts[:, 0, FLUX]), matched * (seen.psf * (isolated + merged) + noise), sensitivity
         )
-        return self._examples(isolated, isolated + merged + apart, noise, offset, seen, casts[:, 0])
+        examples = self._examples(isolated, isolated + merged + apart, noise, offset, seen, casts[:, 0])
+        return examples._replace(troubles=torch.stack([clumpy, nucleated, crowded], dim=1))
 
     def observe(self, casts: Tensor, seen: Beams) -> Examples:
         """These casts, each centred exactly, with fresh noise."""
@@ -146,7 +164,8 @@ class Scenes:
         scale = edge[:, None] * edge / whitened.unit[:, None, None]
         truth = [(fft.irfft2(sky * centred)[:, :size, :size] * scale)[:, None] for sky in (blended, isolated)]
         snr = fft.irfft2(whitened.response * fft.rfft2(truth[1])).flatten(1).norm(dim=1) * whitened.dimming
-        return Examples(whitened, truth[0], truth[1], torch.cat([snr[:, None], target[:, 1:]], dim=1))
+        untroubled = torch.zeros(len(target), 3, dtype=torch.bool, device=self.device)
+        return Examples(whitened, truth[0], truth[1], torch.cat([snr[:, None], target[:, 1:]], dim=1), untroubled)
 
     def _uniform(self, *shape: int) -> Tensor:
         return torch.rand(shape, device=self.device)

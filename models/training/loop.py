@@ -2,6 +2,7 @@
 
 import logging
 import math
+import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -50,7 +51,7 @@ def train_chain(bank: Bank, recipe: Recipe, folder: Path) -> None:
         for name, stage in STAGES.items():
             if stage.network == network:
                 with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-                    Training(chain, scenes, recipe, name).run(folder / f"{name}.checkpoint")
+                    Training(chain, scenes, recipe, name).run(folder)
         chain.get_submodule(network).eval()
         save_network(chain, network, folder, recipe)
 
@@ -72,7 +73,7 @@ class Training:
         self.chain, self.scenes, self.recipe, self.name = chain, scenes, recipe, name
         self.stage, self.network = STAGES[name], chain.get_submodule(STAGES[name].network)
         self.schedule: Schedule = getattr(recipe, name)
-        self.precision = torch.autocast(scenes.device.type, torch.bfloat16, recipe.bfloat16, cache_enabled=False)
+        self.precision = torch.autocast(scenes.device.type, torch.bfloat16, recipe.bfloat16)
         for key, parameter in self.network.named_parameters():
             parameter.requires_grad_(key.startswith(self.stage.changes))
         self.parameters = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
@@ -80,25 +81,27 @@ class Training:
     def optimiser(self) -> Adam:
         return Adam(self.parameters, betas=(0.9, 0.99), fused=True)
 
-    def run(self, checkpoint: Path) -> None:
-        """Train for the blocks that `checkpoint` does not yet hold."""
+    def run(self, folder: Path) -> None:
+        """Train for the blocks that the stage's checkpoint in `folder` does not yet hold."""
         if not (self.parameters and self.schedule.blocks):
             return
-        optimiser, done = self.optimiser(), 0
+        optimiser, done, total = self.optimiser(), 0, self.schedule.blocks * self.schedule.rounds
+        checkpoint, kept = folder / f"{self.name}.checkpoint", folder / f"{self.name}.blocks"
         if checkpoint.exists():
             saved = torch.load(checkpoint, map_location=self.scenes.device)
             self.network.load_state_dict(saved["network"])
             optimiser.load_state_dict(saved["optimiser"])
             done = saved["blocks"]
-        for block in range(done, self.schedule.blocks):
-            began = time.perf_counter()
-            torch.manual_seed((self.recipe.seed * len(STAGES) + list(STAGES).index(self.name)) * 1_000_003 + block)
-            loss = self.train_block(optimiser, block)
+        for number in range(done, total):
+            began, block = time.perf_counter(), number % self.schedule.blocks
+            tensors = self.kept_block(kept, block) if self.schedule.rounds > 1 else self.draw_block(block)
+            loss = self.train_block(optimiser, tensors, number)
             state = {"network": self.network.state_dict(), "optimiser": optimiser.state_dict()}
             with replacing(checkpoint) as draft:
-                torch.save(state | {"blocks": block + 1}, draft)
+                torch.save(state | {"blocks": number + 1}, draft)
             seconds = time.perf_counter() - began
-            log.info("%s, block %d of %d: loss %.4f, %.1f s", self.name, block + 1, self.schedule.blocks, loss, seconds)
+            log.info("%s, block %d of %d: loss %.4f, %.1f s", self.name, number + 1, total, loss, seconds)
+        shutil.rmtree(kept, ignore_errors=True)
         if len(self.scenes.bank.casts):
             with torch.no_grad():
                 self.network.train(self.stage.network == "shape")
@@ -113,16 +116,32 @@ class Training:
         """So many fresh examples, as the loss takes them, in several pieces."""
         step = DRAW_PIXELS[self.scenes.device.type] // self.scenes.size**2
         for first in range(0, count, step):
-            reliable = self.name in ("shape", "calibrator")
+            reliable = self.name in ("shape", "refiner")
             examples = draw_examples(self.scenes, min(step, count - first), part, self.schedule, reliable)
             with torch.no_grad(), self.precision:
                 prepared = self.stage.prepare(self.chain, self.recipe, examples)
             yield prepared
 
-    def train_block(self, optimiser: Adam, block: int) -> float:
-        """Returns the mean loss of the first pass, on stamps that the network had not seen."""
-        schedule, part = self.schedule, "shapes" if self.stage.network == "shape" else "images"
-        tensors = [torch.cat(column) for column in zip(*self.prepared(part, schedule.block_size), strict=True)]  # type: ignore[arg-type]
+    def seed(self, number: int) -> None:
+        torch.manual_seed((self.recipe.seed * len(STAGES) + list(STAGES).index(self.name)) * 1_000_003 + number)
+
+    def draw_block(self, block: int) -> list[Tensor]:
+        self.seed(block)
+        part: Part = "shapes" if self.stage.network == "shape" else "images"
+        return [torch.cat(column) for column in zip(*self.prepared(part, self.schedule.block_size), strict=True)]
+
+    def kept_block(self, folder: Path, block: int) -> list[Tensor]:
+        """Drawn only if `folder` lacks it."""
+        if not (path := folder / str(block)).exists():
+            folder.mkdir(exist_ok=True)
+            with replacing(path) as draft:
+                torch.save(self.draw_block(block), draft)
+        return torch.load(path, map_location=self.scenes.device)
+
+    def train_block(self, optimiser: Adam, tensors: list[Tensor], done: int) -> float:
+        """`done` counts the blocks before it. Returns the mean loss of the first pass."""
+        self.seed(500_000 + done)
+        schedule = self.schedule
         size = min(schedule.batch_size, schedule.block_size)
         per_pass = schedule.block_size // size
         batches = [
@@ -132,7 +151,7 @@ class Training:
         ]
         losses = []
         for number, batch in enumerate(batches):
-            progress = (block + (number + 0.5) / len(batches)) / schedule.blocks
+            progress = (done + (number + 0.5) / len(batches)) / (schedule.blocks * schedule.rounds)
             rate = schedule.learning_rate * min(progress / 0.02, 1) * math.cos(math.pi / 2 * progress) ** 2
             optimiser.param_groups[0]["lr"] = rate
             optimiser.zero_grad()

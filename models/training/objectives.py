@@ -6,14 +6,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, fft
 
-from radshear.models import moments, psf_autoencoder
+from radshear.models import matching, psf_autoencoder
 from radshear.models.chain import Chain
 from radshear.models.deblender import compress
-from radshear.models.prior import remove_prior
 from radshear.models.stamps import Stamps
-from radshear.models.training.bias import calibration_loss
+from radshear.models.training.bias import unbiased_loss
 from radshear.models.training.draw import Examples
 from radshear.models.training.recipe import Recipe
+from radshear.models.weighting import lensing_weight
 
 LOUDEST = 0.6
 """The denoiser's noise, on stamps scaled to the unit range."""
@@ -87,18 +87,18 @@ def _shape_loss(chain: Chain, _: Recipe, images: Tensor, adaptive: Tensor, psf: 
     return (error / (deviation.detach() ** 2 + 0.015**2) + 0.5 * likelihood).mean()
 
 
-def _calibrator_inputs(chain: Chain, recipe: Recipe, examples: Examples) -> tuple[Tensor, ...]:
-    """In full precision, as a run will compute them."""
+def _refiner_inputs(chain: Chain, recipe: Recipe, examples: Examples) -> tuple[Tensor, ...]:
+    inputs = _shape_inputs(chain, recipe, examples)[:3]
     with torch.autocast(examples.blended.device.type, enabled=False):
-        mean, deviation, hidden = chain.shape.posterior(*_shape_inputs(chain, recipe, examples)[:3])
-        return hidden, *remove_prior(mean, deviation), examples.target, moments.psf_moments(examples.stamps.response)
+        match, arguments = chain.shape.refiner_inputs(examples.stamps, *inputs)
+        return examples.target, examples.troubles, lensing_weight(*matching.made_round(match)), *arguments
 
 
-def _calibrator_loss(chain: Chain, _: Recipe, hidden: Tensor, e: Tensor, error: Tensor, *truth: Tensor) -> Tensor:
-    assert chain.shape.calibrator
-    with torch.autocast(e.device.type, enabled=False):
-        calibrated, stated = chain.shape.calibrator(hidden, e, error)
-        return calibration_loss(calibrated, stated, error, *truth)
+def _refiner_loss(chain: Chain, _: Recipe, target: Tensor, troubles: Tensor, weight: Tensor, *inputs: Tensor) -> Tensor:
+    assert chain.shape.refiner
+    with torch.autocast(target.device.type, enabled=False):
+        _hidden, psf, _e, first_error = inputs[:4]
+        return unbiased_loss(*chain.shape.refiner(*inputs), first_error, weight, target, troubles, psf)
 
 
 _SHAPE = ("trunk", "head", "psf_encoder.0", "psf_encoder.2")
@@ -116,5 +116,5 @@ STAGES = {
     ),
     "pretraining": Stage("shape", _SHAPE, _noiseless_inputs, _shape_loss),
     "shape": Stage("shape", _SHAPE, _shape_inputs, _shape_loss),
-    "calibrator": Stage("shape", ("calibrator",), _calibrator_inputs, _calibrator_loss),
+    "refiner": Stage("shape", ("refiner",), _refiner_inputs, _refiner_loss),
 }

@@ -19,6 +19,10 @@ COMPANIONS = 0.1
 """The share of targets with a clustered companion."""
 FOUND = 4.3
 """The signal-to-noise ratio at which a run finds a neighbour."""
+MISSED_POWER = 10.0
+"""The summed squares of the signal-to-noise ratios of those that it misses, in a stamp's area."""
+MISSED_RADII = (0.01, 0.02, 0.04)
+"""Three sizes that stand for theirs, over the stamp's width."""
 
 
 def draw_casts(count: int, size: int, bright_share: float, device: torch.device) -> Tensor:

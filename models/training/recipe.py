@@ -15,11 +15,17 @@ class Schedule(BaseModel):
 
     blocks: int = Field(ge=0, description="Blocks to train on; 0 leaves the network as it starts.")
     block_size: int = Field(ge=2, description="Fresh stamps in a block.")
-    passes: int = Field(ge=1, description="Times that each block is used.")
+    passes: int = Field(ge=1, description="Times that each block is used in a row.")
+    rounds: int = Field(
+        1, ge=1, description="Times through all the blocks. With more than one, they are kept on disk meanwhile."
+    )
     batch_size: int = Field(ge=2, description="Stamps in a step.")
     learning_rate: float = Field(gt=0, description="Adam's peak rate.")
     bright_share: float = Field(0.0, ge=0, le=1, description="Share of galaxies with a signal-to-noise of 60 to 1500.")
     crowded_share: float = Field(0.1, ge=0, le=1, description="Share of stamps from which nothing is subtracted.")
+    count_neighbours: bool = Field(
+        False, description="Count the faint neighbours in the stated noise, as a run does, and not on top of it."
+    )
 
 
 class Recipe(BaseModel):
@@ -63,8 +69,16 @@ class Recipe(BaseModel):
     shape: Schedule = Schedule(
         blocks=56, block_size=8192, passes=4, batch_size=128, learning_rate=4e-3, bright_share=0.12
     )
-    calibrator: Schedule = Schedule(
-        blocks=6, block_size=16384, passes=24, batch_size=8192, learning_rate=2e-3, bright_share=0.08
+    refiner: Schedule = Schedule(
+        blocks=12,
+        block_size=16384,
+        passes=1,
+        rounds=24,
+        batch_size=4096,
+        learning_rate=4e-3,
+        bright_share=0.08,
+        crowded_share=0.06,
+        count_neighbours=True,
     )
 
 

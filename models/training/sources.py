@@ -32,7 +32,7 @@ def draw_examples(scenes: Scenes, count: int, part: Part, schedule: Schedule, re
     """`count` examples. If `reliable`, those from patches pass the paper's cuts on flux and peak (Eq. 17)."""
     bank = scenes.bank
     if not len(bank.casts):
-        return scenes.draw(count, schedule.bright_share, schedule.crowded_share)
+        return scenes.draw(count, schedule.bright_share, schedule.crowded_share, schedule.count_neighbours)
     patches = patches_of(part, int(bank.patch[-1]) + 1)
     eligible = (bank.patch >= patches.start) & (bank.patch < patches.stop)
     (rows,) = torch.nonzero(eligible & (bank.casts[:, 0, FLUX] >= reliable * BRIGHT_ENOUGH), as_tuple=True)

@@ -37,7 +37,9 @@ def train(
         inputs += [weight_files.file_of(start, name) for name in weight_files.NETWORKS]
     identity = recipe.model_dump(mode="json") | {"start": recipe.start and weight_files.hashes(recipe.start)}
     outputs = [f"{name}.safetensors" for name in weight_files.NETWORKS]
-    outputs += [f"{name}.checkpoint" for name, value in recipe if isinstance(value, Schedule)]
+    outputs += [
+        f"{name}.{kind}" for name, value in recipe if isinstance(value, Schedule) for kind in ("checkpoint", "blocks")
+    ]
     bank_path = folder / "bank.safetensors"
     with (
         folders.claim(folder, "train", identity, [*outputs, bank_path.name, "train.log"], inputs, overwrite),

@@ -4,19 +4,15 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, special
+import torch
+from scipy import fft
 
 from radshear.models.architecture import FACET_SIZE
+from radshear.models.weighting import lensing_weight
 from radshear.pipeline.sky import likelihood, render, sersic
 from radshear.pipeline.sky.scene import PRIOR, PRIOR_WIDTH
 from radshear.pipeline.sky.sources import ETA1, ETA2, FLUX, LOG_RADIUS, X, Y
 
-SHAPE_NOISE = 0.2
-"""The spread of one component of e that the weights assume."""
-HALF_ERROR = 0.2
-"""The error of e at which a weight is halved. It is all but gone by the time the galaxy is flagged."""
-HALF_SNR = 12.0
-"""Likewise the signal-to-noise ratio, unless the catalogue's own limit is near that."""
 TOLERANCE = 1e-6
 
 
@@ -71,10 +67,8 @@ class Refitter:
         fisher = np.where(fisher[:, :1, :1] > 0, fisher, 0)
         with np.errstate(invalid="ignore", divide="ignore"):
             covariance = likelihood.covariances(fisher, loose)
-            variance = (covariance[:, ETA1, ETA1] + covariance[:, ETA2, ETA2]) / 8
-            taper = special.expit(4 * np.log(HALF_ERROR**2 / variance))
-            taper *= special.expit(10 * np.log(snr / max(HALF_SNR, 1.6 * self.lowest_snr)))
-        return np.nan_to_num(taper / (SHAPE_NOISE**2 + variance))
+        variance = covariance[:, [ETA1, ETA2], [ETA1, ETA2]]
+        return lensing_weight(torch.from_numpy(snr), torch.from_numpy(variance), self.lowest_snr).numpy()
 
     def spectra(self, profiles: np.ndarray, g: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The profiles' spectra on the wide grid, and what the complex shears `g` add: each (galaxy, 1, 2n, n + 1)."""

@@ -15,8 +15,9 @@ from radshear.catalogues.schema import DERIVED
 from radshear.models import orientation, shearing, stamps
 from radshear.models.facets import Instrument
 from radshear.models.stamps import Stamps
+from radshear.models.weighting import SHAPE_NOISE
 from radshear.pipeline.imaging.operator import Tile
-from radshear.pipeline.lensing.refit import SHAPE_NOISE, Fits, Refitter
+from radshear.pipeline.lensing.refit import Fits, Refitter
 from radshear.pipeline.sky.sources import FLUX, LOG_RADIUS, X, Y, to_profiles
 
 HALF_ERROR = 0.3
@@ -35,7 +36,7 @@ class Responder:
         response = self.shearer.blank.response[0, 0]
         self.size = size = len(response)
         point = self.shearer.show(stamps.shift(response.new_full((1, 2), (size - 1) / 2), 2 * size)[None])[0, 0]
-        variance = float(stamps.window(size, device).square().mean()) ** -2
+        variance = stamps.central_variance(size)
         self.refitter = Refitter(response.cpu().numpy(), point.cpu().numpy(), variance, lowest_snr)
 
     def respond_in_tile(

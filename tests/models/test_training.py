@@ -25,6 +25,7 @@ for name in STAGES:
         f"{name}_block_size": 16,
         f"{name}_batch_size": 8,
         f"{name}_passes": 1,
+        f"{name}_rounds": 1 + (name == "refiner"),
     }
 
 
@@ -34,7 +35,7 @@ def test_interrupted_training_ends_with_the_same_weights(tmp_path, monkeypatch):
 
     def interrupted(*args):
         calls.append(args)
-        if len(calls) in (3, 9):
+        if len(calls) in (3, 11):
             raise KeyboardInterrupt
         return train_block(*args)
 
@@ -43,7 +44,8 @@ def test_interrupted_training_ends_with_the_same_weights(tmp_path, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             pipeline.train(tmp_path / "broken", **TINY)
     pipeline.train(tmp_path / "broken", **TINY)
-    assert len(calls) == 11
+    assert len(calls) == 12
+    assert not (tmp_path / "broken" / "refiner.blocks").exists()
     for name in weight_files.NETWORKS:
         torch.testing.assert_close(*(load_file(tmp_path / run / f"{name}.safetensors") for run in ("whole", "broken")))
     assert load_chain(tmp_path / "broken").architecture.head_fields == 2
@@ -55,7 +57,7 @@ def test_the_shipped_plain_layers_equal_their_escnn_form(chain, examples):
     steerable = Chain(chain.architecture, SteerableLayers())
     start_from(steerable, weight_files.SHIPPED)
     some = examples.stamps.take(slice(8))
-    inputs = chain.shape.inputs(some, *chain.reconstruct(some))
+    inputs = some, *chain.shape.inputs(some, *chain.reconstruct(some))
     torch.testing.assert_close(steerable.shape(*inputs), chain.shape(*inputs), atol=1e-5, rtol=0)
 
 
