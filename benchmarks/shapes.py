@@ -12,9 +12,10 @@ from radshear.catalogues.metrics import RESAMPLINGS, score
 from radshear.pipeline.simulation.patches import true_stamps
 
 GROUPS = {
-    "trecs": ["t9101+", "t9102+", "t9103+"],
-    "compact": ["c9111+", "c9113+"],
-    **{name: [name] for name in ("south", "short", "tripled", "irregular")},
+    "trecs": ["t9101+", "t9102+", "t9103+", "t9104", "t9105"],
+    "compact": ["c9111+", "c9113+", "c9114+"],
+    "short": ["short", "short2"],
+    **{name: [name] for name in ("south", "tripled", "irregular")},
 }
 
 
@@ -51,7 +52,7 @@ def main() -> None:
     )
     for group in given.groups:
         names = GROUPS[group]
-        parts = [measure(given.folder, name) for name in names]
+        parts = [measure(given.folder, name, response=name.endswith("+")) for name in names]
         measured = pooled(parts)
         flux = 1e6 * np.asarray(measured.truth["flux"])
         samples = {"the paper's sample": measured.sample}

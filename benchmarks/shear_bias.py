@@ -12,7 +12,7 @@ from radshear.catalogues.shear import Cut, Shapes, equal_bins, within
 
 GROUPS = {
     "trecs": ["t9101", "t9102", "t9103"],
-    "compact": ["c9111", "c9113"],
+    "compact": ["c9111", "c9113", "c9114"],
     **{name: [name] for name in ("blind", "phase10", "phase30")},
 }
 CUTS = ("snr > 10", "snr > 20", "hlr > 0.6", "hlr < 1")

@@ -33,6 +33,7 @@ SKIES: dict[str, dict[str, Any]] = {
     **{f"t{seed}": {"seed": seed} for seed in (9104, 9105)},
     "south": COMPACT | {"seed": 9131, "field_size": 0.35, "dec": -60},
     "short": COMPACT | {"seed": 9132, "field_size": 0.35, "hours": (-2, 2), "dumps": 48},
+    "short2": COMPACT | {"seed": 9136, "field_size": 0.55, "hours": (-2, 2), "dumps": 48},
     "tripled": COMPACT | {"seed": 9133, "field_size": 0.35},
     "irregular": {"seed": 9134, "field_size": 0.6, "clumpy": 0.5, "nucleated": 0.2, "clustered": 0.2},
     "deep": {"seed": 9135, "field_size": 0.7, "clustered": DEEP_CLUSTERING},

@@ -11,15 +11,15 @@ from radshear.models.moments import SCALES
 from radshear.models.training.galaxies import E1, FLUX, INDEX, RADIUS
 from radshear.models.weighting import SHAPE_NOISE
 
-SLOPE_PENALTY, LEAK_PENALTY = 30.0, 60.0
+SLOPE_PENALTY, LEAK_PENALTY = 10.0, 60.0
 """How many times more than a scatter a bias costs: one along the true shape, and one along the PSF's."""
 USABLE = 0.4
 """Galaxies with larger errors are flagged in a run, so they do not count."""
-SHARP = 0.13
+SHARP = 0.09
 """Where errors are larger than this, only the mean slope over all sizes is held. More would cost much scatter."""
 OUTLYING = 3.0
 """Errors of more than so many times the usual count linearly."""
-IRREGULAR = 0.25
+IRREGULAR = 0.08
 """What a galaxy with clumps or a nucleus counts for in the stated error. Many cannot be told from smooth ones."""
 
 
@@ -60,18 +60,18 @@ def unbiased_loss(
     scatter = OUTLYING**2 * ((1 + 2 * residual.square().mean(1) / OUTLYING**2).sqrt() - 1)
 
     plain = ~troubles.any(1, keepdim=True)
-    traits = [true.square().sum(1, keepdim=True) - 0.2, target[:, INDEX, None].log() - 0.2]
-    details = [kinds, _products(torch.cat(traits, dim=1), depths), 0.3 * (levels - levels.mean(0))]
+    traits = torch.stack([true.square().sum(1) - 0.2, target[:, INDEX].log() - 0.2], dim=1)
+    details = [kinds, _products(traits, depths), 0.3 * (levels - levels.mean(0))]
     factors = torch.cat([depths, torch.cat(details, dim=1) / (1 + (typical[:, None] / SHARP) ** 4)], dim=1)
     slope = _explained((true * scale * plain)[..., None] * factors[:, None], residual * plain)
 
     # A lensing weight follows the noise, and so does the error of e. It is their product that must not lean.
     leaning = [
-        _products(quadrupoles[:, 1:5].mean(1)[..., None], kinds),
+        _products(quadrupoles[:, 1:5].mean(1)[..., None], torch.cat([kinds, _products(traits, sizes)], dim=1)),
         _products(quadrupoles.unflatten(1, (-1, 2)).mean(2).mT, sizes),
     ]
-    weighted = residual * plain * SHAPE_NOISE**2 * weight[:, None]
-    leak = _explained(torch.cat(leaning, dim=2) * (scale * plain)[..., None], weighted)
+    weighted = (e - true) * plain * SHAPE_NOISE**2 * weight[:, None] / SHARP
+    leak = _explained(torch.cat(leaning, dim=2) * plain[..., None], weighted)
 
     likelihood = (e.detach() - true).square().mean(1) / (2 * error**2) + (error / first_error).log()
     likelihood = likelihood * kept * torch.where(troubles[:, :2].any(1), IRREGULAR, 1)

@@ -87,9 +87,10 @@ class Scenes:
         isolated = at_snr(with_structure(smooth, casts[:, 0], clumpy, nucleated), casts[:, 0, FLUX])
         merged, apart = torch.zeros_like(isolated), torch.zeros_like(isolated)
         for number, other in enumerate(casts[:, 1:].unbind(1)):
-            light = at_snr(galaxy_spectra(self.bank, other, grid), snr[:, number]) * stamps.shift(
-                other[:, X : Y + 1], grid
-            )
+            place = stamps.shift(other[:, X : Y + 1], grid)
+            if count_neighbours:
+                place -= population.mean_shifts(self.size, self.device)[number] * ~found[:, number, None, None]
+            light = at_snr(galaxy_spectra(self.bank, other, grid), snr[:, number]) * place
             merged.addcmul_(light, ~found[:, number, None, None])
             apart.addcmul_(light, found[:, number, None, None])
         misstated = torch.exp(0.04 * self._normal(count, 1, 1))

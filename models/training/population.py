@@ -1,11 +1,13 @@
 """Random casts, broader than any one population. Their FLUX column holds a signal-to-noise ratio."""
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor
 
 from radshear.models.prior import draw_ellipticity
+from radshear.models.stamps import frequencies
 from radshear.models.training.galaxies import FLUX, RADIUS, X, Y
 
 CLUMPY, NUCLEATED = 0.15, 0.08
@@ -42,9 +44,7 @@ def draw_casts(count: int, size: int, bright_share: float, device: torch.device)
     others[:, 3] *= uniform() < COMPANIONS
 
     radius = torch.cat([log_normal(0.045, 0.8, 1), log_normal(0.016 * others.clamp(min=1) ** 0.3, 0.6, 4)], dim=1)
-    distance = torch.cat(
-        [0 * depth, NEAR * uniform(2).sqrt(), NEAR + 0.3 * uniform(1), 0.3 * uniform(1) ** (1 / 1.2)], dim=1
-    )
+    distance = torch.cat([0 * depth, _distances(uniform(2), uniform(1)), 0.3 * uniform(1) ** (1 / 1.2)], dim=1)
     place = torch.view_as_real(torch.polar(size * distance, 2 * math.pi * uniform(5)))
     columns = [
         torch.cat([snr[:, None], others], dim=1)[..., None],
@@ -54,6 +54,24 @@ def draw_casts(count: int, size: int, bright_share: float, device: torch.device)
         draw_ellipticity(uniform(5, 2).flatten(0, 1)).view(count, 5, 2),
     ]
     return torch.cat(columns, dim=2)
+
+
+def _distances(near: Tensor, far: Tensor) -> Tensor:
+    """Of the three unrelated neighbours, over the stamp's width, from (count, 2) and (count, 1) uniform deviates."""
+    return torch.cat([NEAR * near.sqrt(), NEAR + 0.3 * far], dim=1)
+
+
+@cache
+def mean_shifts(size: int, device: torch.device) -> Tensor:
+    """Each neighbour's `stamps.shift` on the wide grid, averaged over its places. The companion's is left at zero.
+
+    The real sky goes on for ever, so its mean light is not seen. Here it would be a round halo about the target.
+    """
+    quantiles = (torch.arange(64, device=device)[:, None] + 0.5) / 64
+    k = 2 * math.pi * size * torch.hypot(*torch.broadcast_tensors(*frequencies(2 * size, device)))
+    means = torch.special.bessel_j0(_distances(quantiles.expand(-1, 2), quantiles)[..., None, None] * k).mean(0)
+    # So few places do not cancel on the finest scales, where the true mean is nil.
+    return torch.cat([means, 0 * k[None]]) * torch.exp(-((k / 60) ** 4))
 
 
 def found_by_a_run(casts: Tensor, size: int) -> Tensor:

@@ -24,7 +24,7 @@ class Schedule(BaseModel):
     bright_share: float = Field(0.0, ge=0, le=1, description="Share of galaxies with a signal-to-noise of 60 to 1500.")
     crowded_share: float = Field(0.1, ge=0, le=1, description="Share of stamps from which nothing is subtracted.")
     count_neighbours: bool = Field(
-        False, description="Count the faint neighbours in the stated noise, as a run does, and not on top of it."
+        False, description="As in a run, the faint neighbours are part of the stated noise, and have no mean light."
     )
 
 
