@@ -27,6 +27,7 @@ from radshear.models.training.bank import Bank
 from radshear.models.training.draw import Scenes
 from radshear.models.training.recipe import Recipe
 from radshear.models.training.tuning import psnr
+from radshear.models.weight_files import SHIPPED
 from radshear.pipeline.config import Input
 from radshear.pipeline.imaging import confusion, operator
 from radshear.pipeline.imaging.psf import psf_and_noise
@@ -226,12 +227,12 @@ def ablation(folder: Path, variants: Path, default: Measured) -> None:
     """The paper's sample, where the default run leaves it unflagged."""
     chosen = default.sample & np.asarray(default.catalogue["flags"] == 0)
     print(f"| Networks | rms with subtraction | m | rms without | m | for {chosen.sum()} galaxies")
-    for name in ABLATIONS:
+    for name, weights in ({"shipped": SHIPPED} | {name: variants / name for name in ABLATIONS}).items():
         cells = []
         for run in ("run", "unsubtracted"):
-            e = stored(
-                folder / run / "pointing" / "facets.zarr", np.asarray(default.catalogue["id"][chosen]), variants / name
-            )["e"]
+            e = stored(folder / run / "pointing" / "facets.zarr", np.asarray(default.catalogue["id"][chosen]), weights)[
+                "e"
+            ]
             result = score(e, default.e[chosen], np.ones(len(e)))
             cells += ["{:.4f} ± {:.4f}".format(*result["rms"]), "{:+.3f} ± {:.3f}".format(*result["m"])]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)

@@ -19,7 +19,8 @@ from radshear.pipeline.lensing.response import Outcome, Responder
 from radshear.pipeline.sky.verdicts import DETECTED
 
 SHEAR = 0.035 + 0.035j
-ELLIPTICAL = {"dec": 10, "hours": (-2.0, 2.0)}
+TRACKS = {"north": {"dec": 10, "hours": (-2.0, 2.0)}, "polar": {"dec": -75, "hours": (-1.0, 1.0)}}
+"""Each gives an elliptical PSF."""
 
 
 class Bench:
@@ -51,9 +52,9 @@ class Bench:
         return np.column_stack([columns[:, 0], e[:, :2], columns[:, 1:3]])
 
 
-def work(part: str, population: str, count: int, weights: Path, seed: int) -> np.ndarray:
+def work(part: str, population: str, count: int, weights: Path, seed: int, track: str) -> np.ndarray:
     """For each galaxy, the numerators and denominators of some ratios: (galaxy, 2, ratio)."""
-    bench, rng, results = Bench(weights, **(ELLIPTICAL if part == "c" else {})), np.random.default_rng(seed), []
+    bench, rng, results = Bench(weights, **(TRACKS[track] if part == "c" else {})), np.random.default_rng(seed), []
     torch.manual_seed(seed)
     stream = bench.stream
     for galaxies in stream.galaxies(population, count, 10e-6, rng).split(bench.batch):
@@ -87,6 +88,7 @@ def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--parts", nargs="+", default=["m", "c"], choices=["m", "c"])
     options.add_argument("--populations", nargs="+", default=["trecs", "compact"])
+    options.add_argument("--track", default="north", choices=list(TRACKS), help="for c")
     options.add_argument("--galaxies", type=int, default=10_000)
     options.add_argument("--processes", type=int, default=2)
     options.add_argument("--weights", type=Path, default=weight_files.SHIPPED)
@@ -97,12 +99,15 @@ def main() -> None:
         "c": ["weighted c1", "weighted c2", "plain c1 above 50 µJy", "plain c2 above 50 µJy"],
     }
     if "c" in given.parts:
-        print(f"The elliptical PSF has e = {main_lobe(Stream(torch.device('cpu'), **ELLIPTICAL).psf.numpy())[0]:.3f}")
+        psf = Stream(torch.device("cpu"), **TRACKS[given.track]).psf
+        print(f"The elliptical PSF has e = {main_lobe(psf.numpy())[0]:.3f}")
     with ProcessPoolExecutor(given.processes, get_context("spawn")) as pool:
         for part in given.parts:
             for population in given.populations:
                 share, seeds = given.galaxies // given.processes, range(given.seed, given.seed + given.processes)
-                futures = [pool.submit(work, part, population, share, given.weights, seed) for seed in seeds]
+                futures = [
+                    pool.submit(work, part, population, share, given.weights, seed, given.track) for seed in seeds
+                ]
                 top, bottom = np.concatenate([future.result() for future in futures]).transpose(1, 0, 2)
                 value = top.sum(0) / bottom.sum(0)
                 error = np.linalg.norm(top - value * bottom, axis=0) / bottom.sum(0)

@@ -20,7 +20,9 @@ PEAK_LEVELS = (0.0, 1.8, 3.2)
 """Signal-to-noise ratios, above each of which their peaks are summed."""
 PEAKS = len(PEAK_RADII) * len(PEAK_LEVELS)
 SHIFTS = 3 + BANDS + PEAKS
-FIELDS = [*[2] * (SHIFTS + 4), 4, 1, *[0] * (10 + 3 * BANDS + PEAKS + len(PEAK_RADII))]
+STRENGTHS = PEAKS + len(PEAK_RADII)
+SCALARS = 10 + 3 * BANDS + STRENGTHS
+FIELDS = [*[2] * (SHIFTS + 4), 4, 1, *[0] * SCALARS]
 
 
 class Evidence(NamedTuple):
@@ -31,9 +33,22 @@ class Evidence(NamedTuple):
     error: Tensor
     """Of a component, from the Fisher matrix with that prior."""
     shifts: Tensor
-    """(galaxy, SHIFTS, 2). The first undoes the prior, and the second leads to the first estimate."""
+    """(galaxy, SHIFTS, 2). The first three undo the prior, lead to the first estimate, and repeat the last step."""
     features: Tensor
     """As `FIELDS`."""
+
+    @property
+    def snr(self) -> Tensor:
+        return (self.features[:, 2 - SCALARS] + 3).exp()
+
+    @property
+    def log_radius(self) -> Tensor:
+        return self.features[:, 3 - SCALARS] + 1
+
+    @property
+    def strengths(self) -> Tensor:
+        """Of the residual, on the galaxy and all over the stamp: (galaxy, STRENGTHS)."""
+        return self.features[:, -STRENGTHS:]
 
 
 def gather(result: Match, first_e: Tensor, first_error: Tensor) -> Evidence:

@@ -11,16 +11,20 @@ from radshear.models.moments import SCALES
 from radshear.models.training.galaxies import E1, FLUX, INDEX, RADIUS
 from radshear.models.weighting import SHAPE_NOISE
 
-SLOPE_PENALTY, LEAK_PENALTY = 10.0, 60.0
+SLOPE_PENALTY, LEAK_PENALTY = 30.0, 250.0
 """How many times more than a scatter a bias costs: one along the true shape, and one along the PSF's."""
 USABLE = 0.4
 """Galaxies with larger errors are flagged in a run, so they do not count."""
-SHARP = 0.09
-"""Where errors are larger than this, only the mean slope over all sizes is held. More would cost much scatter."""
+SHARP, LOOSEST = 0.1, 0.17
+"""Where errors are over the first, holding the slope costs much scatter. Its penalty falls, to this share."""
+ROUND = 0.3
+"""Real populations are rounder than the training one. So in the biases and the stated error, this |e| counts half."""
 OUTLYING = 3.0
 """Errors of more than so many times the usual count linearly."""
+TROUBLED = 0.4
+"""What a galaxy with any of the `Examples.troubles` counts for in the scatter."""
 IRREGULAR = 0.08
-"""What a galaxy with clumps or a nucleus counts for in the stated error. Many cannot be told from smooth ones."""
+"""What one with clumps or a nucleus counts for in the stated error. Many cannot be told from smooth ones."""
 
 
 def _bumps(values: Tensor) -> Tensor:
@@ -50,30 +54,34 @@ def unbiased_loss(
     `target` and `troubles` are from `Examples`.
     """
     true, levels, quadrupoles = target[:, E1:], psf[:, :SCALES], psf[:, SCALES : 3 * SCALES].unflatten(1, (SCALES, 2))
-    sizes = _bumps(target[:, RADIUS].log())
+    sizes, flatness = _bumps(target[:, RADIUS].log()), true.square().sum(1)
     kinds = _products(sizes, _bumps(target[:, FLUX].log().clamp(max=5)))
+    traits = torch.stack([flatness - 0.2, target[:, INDEX].log() - 0.2], dim=1)
     # A weight that followed the noise would hide the very bias that is sought.
     typical = _explained(kinds, first_error.clamp(0.01, 0.6).log()).exp()
-    kept, depths = first_error < USABLE, _bumps(typical.log())
+    kept, plain, common = first_error < USABLE, ~troubles.any(1), 2 / (1 + flatness / ROUND**2)
     scale = (kept / torch.hypot(typical, typical.new_tensor(0.02)))[:, None]
-    residual = (e - true) * scale
-    scatter = OUTLYING**2 * ((1 + 2 * residual.square().mean(1) / OUTLYING**2).sqrt() - 1)
+    scatter = OUTLYING**2 * ((1 + 2 * ((e - true) * scale).square().mean(1) / OUTLYING**2).sqrt() - 1)
 
-    plain = ~troubles.any(1, keepdim=True)
-    traits = torch.stack([true.square().sum(1) - 0.2, target[:, INDEX].log() - 0.2], dim=1)
-    details = [kinds, _products(traits, depths), 0.3 * (levels - levels.mean(0))]
-    factors = torch.cat([depths, torch.cat(details, dim=1) / (1 + (typical[:, None] / SHARP) ** 4)], dim=1)
-    slope = _explained((true * scale * plain)[..., None] * factors[:, None], residual * plain)
+    depths, sharp = _bumps(typical.log()), 1 / (1 + (typical[:, None] / SHARP) ** 2)
+    details = torch.cat([kinds, _products(traits, depths), 0.3 * (levels - levels.mean(0))], dim=1)
+    vote = scale * (sharp.clamp(min=LOOSEST) * (plain * common)[:, None]).sqrt()
+    slope = _explained(
+        _products((true * vote)[..., None], torch.cat([depths, sharp**2 * details], dim=1)), (e - true) * vote
+    )
 
     # A lensing weight follows the noise, and so does the error of e. It is their product that must not lean.
     leaning = [
         _products(quadrupoles[:, 1:5].mean(1)[..., None], torch.cat([kinds, _products(traits, sizes)], dim=1)),
         _products(quadrupoles.unflatten(1, (-1, 2)).mean(2).mT, sizes),
     ]
-    weighted = (e - true) * plain * SHAPE_NOISE**2 * weight[:, None] / SHARP
-    leak = _explained(torch.cat(leaning, dim=2) * plain[..., None], weighted)
+    vote = (plain * common).sqrt()[:, None]
+    weighted = (e - true) * weight[:, None] * SHAPE_NOISE**2 / SHARP
+    leak = _explained(torch.cat(leaning, dim=2) * vote[..., None], weighted * vote)
 
     likelihood = (e.detach() - true).square().mean(1) / (2 * error**2) + (error / first_error).log()
-    likelihood = likelihood * kept * torch.where(troubles[:, :2].any(1), IRREGULAR, 1)
+    # Real counts rise towards faint galaxies, so one that looks faint is likely to be fainter still.
+    counts = (1 + (10 / target[:, FLUX].clamp(min=4)) ** 3) / 2
+    likelihood = likelihood * kept * common * counts * torch.where(troubles[:, :2].any(1), IRREGULAR, 1)
     bias = SLOPE_PENALTY * slope.square().mean() + LEAK_PENALTY * leak.square().mean()
-    return scatter.mean() + bias + likelihood.mean()
+    return (scatter * torch.where(plain, 1, TROUBLED)).mean() + bias + likelihood.mean()

@@ -70,12 +70,12 @@ class Recipe(BaseModel):
         blocks=56, block_size=8192, passes=4, batch_size=128, learning_rate=4e-3, bright_share=0.12
     )
     refiner: Schedule = Schedule(
-        blocks=12,
+        blocks=32,
         block_size=16384,
         passes=1,
-        rounds=24,
-        batch_size=4096,
-        learning_rate=4e-3,
+        rounds=16,
+        batch_size=2048,
+        learning_rate=1e-2,
         bright_share=0.08,
         crowded_share=0.06,
         count_neighbours=True,

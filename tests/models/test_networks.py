@@ -73,13 +73,20 @@ def test_shapes_do_not_depend_on_the_unit_of_flux(chain, facets):
     assert after.deblended.sum((1, 2)).numpy() == pytest.approx(1e-6 * before.deblended.sum((1, 2)).numpy(), rel=1e-3)
 
 
-def test_errors_are_honest_and_shapes_are_not_shrunk(chain, examples):
+def test_errors_are_honest_and_only_noisy_shapes_are_shrunk(chain, examples):
     e, error, _ = chain.measure(examples.stamps, *chain.reconstruct(examples.stamps))
     good = error < 0.2
     true, difference = examples.ellipticity[good], (e - examples.ellipticity)[good]
     assert good.sum() > 300
     assert (difference / error[good, None]).std() == pytest.approx(1, abs=0.12)
-    assert abs((difference * true).sum() / true.square().sum()) < 0.04
+    for members, limit in ((error[good] < 0.1, 0.03), (error[good] < 0.2, 0.08)):
+        assert abs((difference * true)[members].sum() / true[members].square().sum()) < limit
+
+
+def test_the_stated_error_does_not_follow_the_noise_in_the_shape(chain, images):
+    """Or a cut on it would keep the galaxies that noise has made rounder."""
+    result = measure_facets(chain, *facets_of(images, [0.2 + 0j] * 200, snr=13))
+    assert np.corrcoef(result.e_err, result.e.norm(dim=1))[0, 1] < 0.2
 
 
 def test_each_stage_brings_the_stamp_nearer_the_truth(chain, examples):

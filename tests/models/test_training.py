@@ -58,7 +58,7 @@ def test_the_shipped_plain_layers_equal_their_escnn_form(chain, examples):
     start_from(steerable, weight_files.SHIPPED)
     some = examples.stamps.take(slice(8))
     inputs = some, *chain.shape.inputs(some, *chain.reconstruct(some))
-    torch.testing.assert_close(steerable.shape(*inputs), chain.shape(*inputs), atol=1e-5, rtol=0)
+    torch.testing.assert_close(steerable.eval().shape(*inputs), chain.shape(*inputs), atol=1e-5, rtol=0)
 
 
 def test_training_without_escnn_says_how_to_install_it(tmp_path, monkeypatch):
