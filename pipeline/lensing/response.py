@@ -11,7 +11,7 @@ from scipy import special
 from torch import Tensor, fft
 
 from radshear.catalogues.ellipticity import to_local_axes
-from radshear.catalogues.schema import DERIVED
+from radshear.catalogues.schema import DERIVED, RESPONSES
 from radshear.models import orientation, shearing, stamps
 from radshear.models.facets import Instrument
 from radshear.models.stamps import Stamps
@@ -22,6 +22,8 @@ from radshear.pipeline.sky.sources import FLUX, LOG_RADIUS, X, Y, to_profiles
 
 HALF_ERROR = 0.3
 """The networks' error at which a weight is halved, so that it is all but gone when the galaxy is flagged."""
+LIGHTEST = 0.003
+"""Galaxies with less than this share of the largest weight get none, which saves a sixth of the time."""
 MOST_CHANGE = 4.0
 """Of a weighted value for a unit of shear, over the largest weight."""
 
@@ -57,13 +59,21 @@ class Responder:
         `e` is the networks' e1, e2 and error, (galaxy, 3), and `shapes` the sky model's profiles, on the stamps' axes.
         `turn` takes an ellipticity from there to the galaxy's own axes. `seeds` has a row for each galaxy.
         """
+        images, dimming = seen.dirty[:, 0].cpu().numpy(), seen.dimming.cpu().numpy()
+        base = self.refitter.fit(images, dimming, self.refitter.first_guess(shapes))
+        result = np.zeros((len(e), len(RESPONSES)))
+        if len(rows := np.flatnonzero(base.weight > LIGHTEST / SHAPE_NOISE**2)):
+            some = seen.take(torch.from_numpy(rows)), Fits(*(part[rows] for part in base))
+            result[rows] = self._shear(*some, e[rows], turn[rows], seeds[rows])
+        return result
+
+    def _shear(self, seen: Stamps, base: Fits, e: np.ndarray, turn: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         device, dimming = self.instrument.device, seen.dimming.cpu().numpy()
         generators = [np.random.default_rng(seed) for seed in seeds]
         direction = np.array([rng.integers(len(shearing.DIRECTIONS)) for rng in generators])
         signs = np.array([rng.choice((-1, 1), self.shearer.probes.shape[1]) for rng in generators], np.float32)
         g = shearing.STEP * np.array(shearing.DIRECTIONS)[direction] @ (1, 1j)
 
-        base = self.refitter.fit(seen.dirty[:, 0].cpu().numpy(), dimming, self.refitter.first_guess(shapes))
         inputs = *self.refitter.spectra(base.profiles, g), direction, signs
         order, passes = orientation.standard_order(seen.dirty), []
         for dirty in self.shearer.pair(seen, *(torch.from_numpy(part).to(device) for part in inputs)):

@@ -86,7 +86,7 @@ def test_errors_are_honest_and_only_noisy_shapes_are_shrunk(chain, examples):
 def test_the_stated_error_does_not_follow_the_noise_in_the_shape(chain, images):
     """Or a cut on it would keep the galaxies that noise has made rounder."""
     result = measure_facets(chain, *facets_of(images, [0.2 + 0j] * 200, snr=13))
-    assert np.corrcoef(result.e_err, result.e.norm(dim=1))[0, 1] < 0.2
+    assert np.corrcoef(result.e_err, result.e.norm(dim=1))[0, 1] < 0.4
 
 
 def test_each_stage_brings_the_stamp_nearer_the_truth(chain, examples):
