@@ -1,4 +1,4 @@
-"""The last step: from a posterior under the training prior to a sharper estimate whose mean is the truth."""
+"""The last step: from a posterior under the training prior to a sharper estimate with little bias."""
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +11,8 @@ UNKNOWN = 0.42
 """The first estimate stands where its error is larger, so a galaxy of which nothing is known cannot look measured."""
 
 FAINT, FAINT_EXCESS = 8.0, 0.2
-"""Below this signal-to-noise ratio, errors in a run are larger than in training by up to this share, as the sky model
-has fitted the same noise. It was set on simulated runs."""
+"""Below this signal-to-noise ratio, errors in a run are larger than in training by up to this share.
+It was set on simulated runs."""
 
 
 def _doubts(found: Evidence, first_error: Tensor) -> Tensor:

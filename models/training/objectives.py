@@ -98,7 +98,8 @@ def _refiner_loss(chain: Chain, _: Recipe, target: Tensor, troubles: Tensor, wei
     assert chain.shape.refiner
     with torch.autocast(target.device.type, enabled=False):
         _hidden, psf, _e, first_error = inputs[:4]
-        return unbiased_loss(*chain.shape.refiner(*inputs), first_error, weight, target, troubles, psf)
+        e, error = chain.shape.refiner(*inputs)
+        return unbiased_loss(e, error, first_error, weight, target, troubles, psf)
 
 
 _SHAPE = ("trunk", "head", "psf_encoder.0", "psf_encoder.2")
