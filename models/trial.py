@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, fft
 
-from radshear.models import matching, moments, stamps
+from radshear.models import moments, stamps
 from radshear.models.chain import Chain
 
 RADII = (2.5, 6.0, 14.0)
@@ -48,7 +48,7 @@ def run_trial(chain: Chain, psf: Tensor, beams: stamps.Beams) -> Trial:
     true = torch.tensor(ELLIPTICITIES, device=device).repeat(len(RADII), 1)
     radius = torch.tensor(RADII, device=device).repeat_interleave(len(ELLIPTICITIES))
     position = torch.full_like(true, (padded // 2 - 1) / 2)
-    discs = matching.disc(stamps.stretched_frequency(radius, true, padded))
+    discs = (1 + stamps.stretched_frequency(radius, true, padded) / 1.678**2) ** -1.5
     spectra = discs * stamps.shift(position, padded) * stamps.band(padded, device) * fft.rfft2(fft.ifftshift(psf))
     # They have no noise, and are bright enough to be dimmed to the brightest that the networks take.
     dirty = fft.irfft2(spectra)[:, : padded // 2, : padded // 2] * 1e5 * beams.seen_noise.mean().sqrt()
