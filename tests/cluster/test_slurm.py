@@ -89,6 +89,12 @@ def test_a_survey_survives_kill_9_scancel_and_the_wall_time(slurm, survey, launc
         lambda: next(out.glob("*/work/subtract-2-0.done"), None) and slurm.jobs("--name=radshear-cpu", "--states=R")
     )
     slurm.ask("scancel", slurm.jobs("--name=radshear-cpu")[0])
+    # The run cannot finish without its GPU jobs, so they are held until a CPU job has met its wall time too.
+    slurm.until(lambda: len(slurm.jobs("--name=radshear-gpu", "--states=R")) == 2)
+    held = ",".join(slurm.jobs("--name=radshear-gpu"))
+    slurm.ask("scontrol", "suspend", held)
+    slurm.until(lambda: (out / "run.log").read_text().count("has ended") >= 2)
+    slurm.ask("scontrol", "resume", held)
     log = finish(second)
     assert second.returncode == 0, log
     assert log.count("has ended") >= 2 and "ssh -N -L" in log and "4 of 4 pointings" in log
