@@ -46,6 +46,7 @@ class Architecture(BaseModel):
         8, ge=0, description="Regular fields in the refiner, which adds a matched profile. With 0 there is none."
     )
     refiner_blocks: PositiveInt = Field(3, description="Gated blocks in the refiner.")
+    remove_leak: bool = Field(True, description="Subtract a fitted leak of the PSF's shape from the refiner's.")
 
     @property
     def stamp_size(self) -> int:

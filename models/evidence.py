@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, fft
 from torch.nn import functional
 
-from radshear.models import matching, stamps
+from radshear.models import matching
 from radshear.models.matching import FLUX, PLACE, POWER, RADIUS, SHAPE, Match, inner
 
 BANDS = 4
@@ -36,19 +36,10 @@ class Evidence(NamedTuple):
     """(galaxy, SHIFTS, 2). The first three undo the prior, lead to the first estimate, and repeat the last step."""
     features: Tensor
     """As `FIELDS`."""
-
-    @property
-    def snr(self) -> Tensor:
-        return (self.features[:, 2 - SCALARS] + 3).exp()
-
-    @property
-    def log_radius(self) -> Tensor:
-        return self.features[:, 3 - SCALARS] + 1
-
-    @property
-    def strengths(self) -> Tensor:
-        """Of the residual, on the galaxy and all over the stamp: (galaxy, STRENGTHS)."""
-        return self.features[:, -STRENGTHS:]
+    snr: Tensor
+    log_radius: Tensor
+    strengths: Tensor
+    """Of the residual, on the galaxy and all over the stamp: (galaxy, STRENGTHS)."""
 
 
 def gather(result: Match, first_e: Tensor, first_error: Tensor) -> Evidence:
@@ -76,10 +67,11 @@ def gather(result: Match, first_e: Tensor, first_error: Tensor) -> Evidence:
 
     scaled = shifts / error[:, None, None]
     anisotropy = torch.stack([own[:, 0, 0] - own[:, 1, 1], 2 * own[:, 0, 1]], dim=1) / error[:, None] ** 2
+    snr = result.fisher[:, FLUX, FLUX].add(1).sqrt()
     scalars = [
         error.log() + 2.5,
         (first_error / error).log() * 3,
-        result.fisher[:, FLUX, FLUX].add(1).log() / 2 - 3,
+        snr.log() - 3,
         profile[:, RADIUS] - 1,
         3 * profile[:, POWER],
         5 * e.square().sum(1) - 1,
@@ -97,7 +89,7 @@ def gather(result: Match, first_e: Tensor, first_error: Tensor) -> Evidence:
         4 * shares / error[:, None] ** 2 - 1,
         peak_levels,
     ]
-    return Evidence(e, error, shifts, torch.cat(features, dim=1))
+    return Evidence(e, error, shifts, torch.cat(features, dim=1), snr, profile[:, RADIUS], peak_levels)
 
 
 def _by_band(result: Match, influence: Tensor) -> tuple[Tensor, Tensor]:
@@ -111,9 +103,8 @@ def _by_band(result: Match, influence: Tensor) -> tuple[Tensor, Tensor]:
 
 def _by_peak(result: Match, influence: Tensor) -> tuple[Tensor, Tensor]:
     """What the residual's peaks would do to e as sources, (galaxy, PEAKS, 2), and their strength on and off it."""
-    size, device = influence.shape[-2], influence.device
-    radii = size / 64 * torch.tensor(PEAK_RADII, device=device)
-    kernels = matching.disc(stamps.stretched_frequency(radii, radii.new_zeros(len(radii), 2), size))[None]
+    size = influence.shape[-2]
+    kernels = matching.round_discs(tuple(size / 64 * radius for radius in PEAK_RADII), size, influence.device)[None]
     kernels = kernels * inner(kernels**2, result.sensitivity).clamp(min=1e-9).rsqrt()[..., None]
     snr = fft.irfft2(kernels * result.residual).flatten(2)
     effect = fft.irfft2((kernels * result.sensitivity)[:, :, None] * influence[:, None]).flatten(3)

@@ -5,6 +5,7 @@ function of the stamp, as the response to shear needs.
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -44,6 +45,13 @@ class Match(NamedTuple):
 def disc(stretched: Tensor, power: Tensor | float = 1.5) -> Tensor:
     """A Spergel profile's spectrum, at `stamps.stretched_frequency`. By default it is the exponential disc's."""
     return torch.exp(-power * torch.log(1 + stretched / _knee(power)))
+
+
+@cache
+def round_discs(radii: tuple[float, ...], size: int, device: torch.device) -> Tensor:
+    """The spectra of exponential discs with these half-light radii in pixels, (disc, size, size // 2 + 1)."""
+    radius = torch.tensor(radii, device=device)
+    return disc(stamps.stretched_frequency(radius, radius.new_zeros(len(radii), 2), size))
 
 
 def _knee(power: Tensor | float) -> Tensor | float:

@@ -55,6 +55,11 @@ def psf_moments(response: Tensor) -> Tensor:
     return torch.cat(features, dim=1)
 
 
+def quadrupoles(psf: Tensor) -> Tensor:
+    """Those of `psf_moments`, from the finest scale: (galaxy, SCALES, 2)."""
+    return psf[:, SCALES : 3 * SCALES].unflatten(1, (SCALES, 2))
+
+
 def psf_traits(response: Tensor) -> Tensor:
     """The PSF's moments without their angles, (galaxy, TRAITS): these say whether it is familiar."""
     features = psf_moments(response)

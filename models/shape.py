@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from radshear.models import evidence, matching, moments
+from radshear.models import evidence, leak, matching, moments
 from radshear.models.architecture import Architecture
 from radshear.models.layers import REGULAR, GatedBlock, PlainLayers, encoder
 from radshear.models.prior import remove_prior
@@ -41,6 +41,7 @@ class ShapeNetwork(nn.Module):
         )
         fields = architecture.refiner_fields
         self.refiner = Refiner(hidden, fields, architecture.refiner_blocks, layers) if fields else None
+        self.leak = leak.Leak() if fields and architecture.remove_leak else None
 
     def inputs(self, stamps: Stamps, reconstruction: Tensor, deblended: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The images, the adaptive moments and the PSF, as the network takes them."""
@@ -52,7 +53,16 @@ class ShapeNetwork(nn.Module):
         """(e1, e2) as (galaxy, 2), free of the training prior, and their 1σ error as (galaxy,)."""
         if not self.refiner:
             return remove_prior(*self.posterior(images, adaptive, psf)[:2])
-        return self.refiner(*self.refiner_inputs(stamps, images, adaptive, psf)[1])
+        _, e, error, terms = self.refined(stamps, images, adaptive, psf)
+        return e - self.leak(terms) if self.leak else e, error
+
+    def refined(
+        self, stamps: Stamps, images: Tensor, adaptive: Tensor, psf: Tensor
+    ) -> tuple[matching.Match, Tensor, Tensor, Tensor]:
+        """The matched profile, the refiner's e and error, and the `leak.terms`."""
+        assert self.refiner
+        match, arguments = self.refiner_inputs(stamps, images, adaptive, psf)
+        return match, *self.refiner(*arguments), leak.terms(arguments[1], evidence.Evidence(*arguments[4:]))
 
     def refiner_inputs(
         self, stamps: Stamps, images: Tensor, adaptive: Tensor, psf: Tensor
@@ -62,7 +72,8 @@ class ShapeNetwork(nn.Module):
         # The deblended galaxy's adaptive size is a Gaussian's, and is blurred.
         match = matching.match(stamps, mean, (1.5 * adaptive[:, -1] + 1.04).clamp(-1, 3))
         e, error = remove_prior(mean, deviation)
-        return match, (hidden, moments.psf_moments(stamps.response), e, error, *evidence.gather(match, e, error))
+        psf = moments.psf_moments(stamps.response) if isinstance(self.psf_encoder, PsfAutoencoder) else psf
+        return match, (hidden, psf, e, error, *evidence.gather(match, e, error))
 
     def posterior(self, images: Tensor, adaptive: Tensor, psf: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The mean and the standard deviation of e under the training prior, and the last hidden layer."""

@@ -11,8 +11,8 @@ from radshear.models.errors import WeightsError
 
 SHIPPED = Path(__file__).parent / "weights"
 NETWORKS = ("deconvolver", "deblender", "shape")
-FORMAT_VERSION = 2
-IMPLIED = {1: {"exact_residual": False, "refiner_fields": 0}}
+FORMAT_VERSION = 3
+IMPLIED = {1: {"exact_residual": False, "refiner_fields": 0}, 2: {"remove_leak": False}}
 """What the files of an earlier format leave unsaid about their architecture."""
 
 

@@ -9,6 +9,13 @@ HALF_ERROR = 0.2
 """The error of e at which a weight is halved. It is all but gone by the time the galaxy is flagged."""
 HALF_SNR = 12.0
 """Likewise the signal-to-noise ratio, unless the catalogue's own limit is near that."""
+HALF_FINAL_ERROR = 0.3
+"""Likewise the error that the networks state."""
+
+
+def trust(e_err: Tensor) -> Tensor:
+    """The factor by which the networks' own error lowers a `lensing_weight`."""
+    return torch.sigmoid(20 * torch.log(HALF_FINAL_ERROR / e_err))
 
 
 def lensing_weight(snr: Tensor, eta_variance: Tensor, lowest_snr: float = 0.0) -> Tensor:

@@ -1,4 +1,4 @@
-"""What radshear 0.1.0 wrote, in `format-1`, still opens."""
+"""What radshear 0.1.0 wrote, in `format-1`, and 0.2.0, in `format-2`, still opens."""
 
 import shutil
 from pathlib import Path
@@ -16,12 +16,15 @@ from radshear.pipeline.config import resolve
 OLD = Path(__file__).with_name("format-1")
 
 
-def test_weights_give_what_they_gave():
+@pytest.mark.parametrize(
+    ("folder", "shape"), [("format-1", [0.1986, -0.1437, 0.2163]), ("format-2", [0.3152, -0.1230, 0.0623])]
+)
+def test_weights_give_what_they_gave(folder, shape):
     y, x = torch.meshgrid(torch.arange(256.0) - 128, torch.arange(256.0) - 128, indexing="ij")
     psf = torch.exp(-(x * x / 4 + y * y / 6))
     dirty = (20 * torch.exp(-((x + 0.3 * y) ** 2 / 60 + y * y / 20)) + torch.sin(x * y))[None, 64:192, 64:192]
-    result, _ = measure_facets(load_chain(OLD / "weights"), dirty, torch.full((1, 2), 64.0), psf, psf)
-    assert [*result.e[0], result.e_err[0]] == pytest.approx([0.1986, -0.1437, 0.2163], abs=2e-3)
+    result, _ = measure_facets(load_chain(OLD.with_name(folder) / "weights"), dirty, torch.full((1, 2), 64.0), psf, psf)
+    assert [*result.e[0], result.e_err[0]] == pytest.approx(shape, abs=2e-3)
     assert result.deblended.sum() == pytest.approx(700.6, rel=2e-3)
 
 

@@ -7,7 +7,7 @@ batch are also regressed on smooth functions of the truth and the PSF, and whate
 import torch
 from torch import Tensor
 
-from radshear.models.moments import SCALES
+from radshear.models import moments
 from radshear.models.training.galaxies import E1, FLUX, INDEX, RADIUS
 from radshear.models.weighting import SHAPE_NOISE
 
@@ -53,7 +53,7 @@ def unbiased_loss(
 
     `target` and `troubles` are from `Examples`.
     """
-    true, levels, quadrupoles = target[:, E1:], psf[:, :SCALES], psf[:, SCALES : 3 * SCALES].unflatten(1, (SCALES, 2))
+    true, levels, quadrupoles = target[:, E1:], psf[:, : moments.SCALES], moments.quadrupoles(psf)
     sizes, flatness = _bumps(target[:, RADIUS].log()), true.square().sum(1)
     kinds = _products(sizes, _bumps(target[:, FLUX].log().clamp(max=5)))
     traits = torch.stack([flatness - 0.2, target[:, INDEX].log() - 0.2], dim=1)

@@ -44,14 +44,14 @@ def matched_filter(beams: Beams) -> Tensor:
     """
     grid = beams.psf.shape[1]
     smooth = (beams.seen_psf / beams.seen_noise).repeat_interleave(2, 1).repeat_interleave(2, 2)[..., :-1]
-    return smooth * torch.where(stamps.frequencies(grid, smooth.device)[0] > 0, 2.0, 1.0) / grid**2
+    return smooth * stamps.mode_counts(grid, smooth.device) / grid**2
 
 
 def _room_for_neighbours(beams: Beams, sensitivity: Tensor) -> Tensor:
     """The filter after which the noise and the usual missed neighbours together have the stated noise's power."""
     grid = beams.psf.shape[1]
-    radii = grid / 2 * sensitivity.new_tensor(population.MISSED_RADII)
-    discs = matching.disc(stamps.stretched_frequency(radii, radii.new_zeros(len(radii), 2), grid)).flatten(1) ** 2
+    radii = tuple(grid / 2 * radius for radius in population.MISSED_RADII)
+    discs = matching.round_discs(radii, grid, sensitivity.device).flatten(1) ** 2
     # The wide grid has four times a stamp's area.
     power = (4 * population.MISSED_POWER / len(radii) / (sensitivity.flatten(1) @ discs.T)) @ discs
     return (1 + power.view_as(sensitivity) * beams.psf**2 / (grid**2 * beams.noise).clamp(min=1e-12)).rsqrt()
@@ -98,10 +98,12 @@ class Scenes:
         if count_neighbours:
             quieter = _room_for_neighbours(seen, sensitivity)
             noise, merged = noise * quieter, merged * quieter
-        offset = self._centring(
+        offset = self.centring(
             at_snr(smooth, casts[:, 0, FLUX]), matched * (seen.psf * (isolated + merged) + noise), sensitivity
         )
-        examples = self._examples(isolated, isolated + merged + apart, noise, offset, seen, casts[:, 0])
+        careless = torch.where(self._uniform(count, 1) < 0.2, 1.2, 0.15) / self.architecture.binning
+        offset += careless * self._normal(count, 2)
+        examples = self.examples(isolated, isolated + merged + apart, noise, offset, seen, casts[:, 0])
         return examples._replace(troubles=torch.stack([clumpy, nucleated, crowded], dim=1))
 
     def observe(self, casts: Tensor, seen: Beams) -> Examples:
@@ -109,7 +111,7 @@ class Scenes:
         grid = 2 * self.size
         isolated, blended = self.sky(casts)
         noise = fft.rfft2(self._normal(len(casts), grid, grid)) * seen.noise.sqrt()
-        return self._examples(isolated, blended, noise, torch.zeros_like(casts[:, 0, X : Y + 1]), seen, casts[:, 0])
+        return self.examples(isolated, blended, noise, torch.zeros_like(casts[:, 0, X : Y + 1]), seen, casts[:, 0])
 
     def sky(self, casts: Tensor) -> tuple[Tensor, Tensor]:
         """The spectra of each target, and of its whole cast, about the origin."""
@@ -140,8 +142,8 @@ class Scenes:
         kind = torch.arange(count, device=self.device) % kinds
         return Beams(*(part[kind] for part in beams))
 
-    def _centring(self, model: Tensor, filtered: Tensor, sensitivity: Tensor) -> Tensor:
-        """A position's error, (galaxy, 2): a fit's, which follows the noise, and now and then a careless one's."""
+    def centring(self, model: Tensor, filtered: Tensor, sensitivity: Tensor) -> Tensor:
+        """The error of a fitted position, (galaxy, 2), which follows the `filtered` data."""
         k = (
             2
             * math.pi
@@ -149,10 +151,9 @@ class Scenes:
         )
         pull = -(model * filtered.imag).flatten(1) @ k.T
         precision = (model**2 * sensitivity).flatten(1) @ (k**2).T + (self.architecture.binning / LIST_ERROR) ** 2
-        careless = torch.where(self._uniform(len(model), 1) < 0.2, 1.2, 0.15) / self.architecture.binning
-        return (pull / precision).clamp(-self.size / 16, self.size / 16) + careless * self._normal(len(model), 2)
+        return (pull / precision).clamp(-self.size / 16, self.size / 16)
 
-    def _examples(
+    def examples(
         self, isolated: Tensor, blended: Tensor, noise: Tensor, offset: Tensor, seen: Beams, target: Tensor
     ) -> Examples:
         """`offset` is where each target is said to be, from where it is."""

@@ -23,6 +23,7 @@ from radshear.models.training.recipe import Recipe, Schedule
 from radshear.models.training.saving import save_network, start_denoiser, start_from
 from radshear.models.training.sources import Part, draw_examples
 from radshear.models.training.steerable import SteerableLayers
+from radshear.models.training.turned import draw_turned
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +103,7 @@ class Training:
             seconds = time.perf_counter() - began
             log.info("%s, block %d of %d: loss %.4f, %.1f s", self.name, number + 1, total, loss, seconds)
         shutil.rmtree(kept, ignore_errors=True)
-        if len(self.scenes.bank.casts):
+        if len(self.scenes.bank.casts) and self.name != "leak":
             with torch.no_grad():
                 self.network.train(self.stage.network == "shape")
                 losses = [float(self.loss(*part)) for part in self.prepared("validation", self.schedule.batch_size)]
@@ -116,8 +117,11 @@ class Training:
         """So many fresh examples, as the loss takes them, in several pieces."""
         step = DRAW_PIXELS[self.scenes.device.type] // self.scenes.size**2
         for first in range(0, count, step):
-            reliable = self.name in ("shape", "refiner")
-            examples = draw_examples(self.scenes, min(step, count - first), part, self.schedule, reliable)
+            some, reliable = min(step, count - first), self.name in ("shape", "refiner")
+            if self.name == "leak":
+                examples = draw_turned(self.scenes, some, self.schedule.bright_share)
+            else:
+                examples = draw_examples(self.scenes, some, part, self.schedule, reliable)
             with torch.no_grad(), self.precision:
                 prepared = self.stage.prepare(self.chain, self.recipe, examples)
             yield prepared

@@ -13,7 +13,8 @@ from radshear.models.stamps import Stamps
 from radshear.models.training.bias import unbiased_loss
 from radshear.models.training.draw import Examples
 from radshear.models.training.recipe import Recipe
-from radshear.models.weighting import lensing_weight
+from radshear.models.training.turned import VERSIONS
+from radshear.models.weighting import SHAPE_NOISE, lensing_weight, trust
 
 LOUDEST = 0.6
 """The denoiser's noise, on stamps scaled to the unit range."""
@@ -102,6 +103,22 @@ def _refiner_loss(chain: Chain, _: Recipe, target: Tensor, troubles: Tensor, wei
         return unbiased_loss(e, error, first_error, weight, target, troubles, psf)
 
 
+def _leak_inputs(chain: Chain, recipe: Recipe, examples: Examples) -> tuple[Tensor, ...]:
+    """The weighted shape and terms of each galaxy of `turned.draw_turned`, averaged over its versions."""
+    inputs = _shape_inputs(chain, recipe, examples)[:3]
+    with torch.autocast(examples.blended.device.type, enabled=False):
+        match, e, error, terms = chain.shape.refined(examples.stamps, *inputs)
+        weight = lensing_weight(*matching.made_round(match)) * trust(error) * SHAPE_NOISE**2
+        both = torch.cat([e[..., None], terms], dim=2) * weight[:, None, None]
+        return (both.unflatten(0, (VERSIONS, -1)).mean(0),)
+
+
+def _leak_loss(chain: Chain, _: Recipe, both: Tensor) -> Tensor:
+    assert chain.shape.leak
+    with torch.autocast(both.device.type, enabled=False):
+        return (100 * (both[..., 0] - chain.shape.leak(both[..., 1:]))).square().mean()
+
+
 _SHAPE = ("trunk", "head", "psf_encoder.0", "psf_encoder.2")
 STAGES = {
     "denoiser": Stage("deconvolver", ("denoiser",), lambda _, __, examples: (examples.blended,), _denoiser_loss),
@@ -118,4 +135,5 @@ STAGES = {
     "pretraining": Stage("shape", _SHAPE, _noiseless_inputs, _shape_loss),
     "shape": Stage("shape", _SHAPE, _shape_inputs, _shape_loss),
     "refiner": Stage("shape", ("refiner",), _refiner_inputs, _refiner_loss),
+    "leak": Stage("shape", ("leak",), _leak_inputs, _leak_loss),
 }

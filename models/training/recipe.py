@@ -80,6 +80,9 @@ class Recipe(BaseModel):
         crowded_share=0.06,
         count_neighbours=True,
     )
+    leak: Schedule = Schedule(
+        blocks=16, block_size=4096, passes=1, rounds=64, batch_size=2048, learning_rate=3e-2, bright_share=0.05
+    )
 
 
 class Tuning(BaseModel):

@@ -55,7 +55,7 @@ def start_denoiser(chain: Chain, source: str) -> None:
 
 
 def start_from(chain: Chain, folder: Path, networks: tuple[str, ...] = weight_files.NETWORKS) -> None:
-    """Load some of the networks in `folder` into a chain with steerable layers. It may add a refiner to them."""
+    """Load some of the networks in `folder` into a chain with steerable layers. A refiner or a leak may be new."""
     weight_files.read_architecture(folder)
     for name in networks:
         state = load_file(weight_files.file_of(folder, name))
@@ -73,7 +73,7 @@ def start_from(chain: Chain, folder: Path, networks: tuple[str, ...] = weight_fi
 @torch.no_grad()
 def _load_steerable(network: ShapeNetwork, state: dict[str, torch.Tensor], folder: Path) -> None:
     for key, parameter in network.named_parameters():
-        if STEERABLE + key in state or not key.startswith("refiner"):
+        if STEERABLE + key in state or not key.startswith(("refiner", "leak")):
             parameter.copy_(state[STEERABLE + key].view_as(parameter))
     if not all(
         torch.allclose(value.cpu(), state.get(key, value.cpu()), atol=1e-4) for key, value in export(network).items()

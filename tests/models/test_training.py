@@ -44,7 +44,7 @@ def test_interrupted_training_ends_with_the_same_weights(tmp_path, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             pipeline.train(tmp_path / "broken", **TINY)
     pipeline.train(tmp_path / "broken", **TINY)
-    assert len(calls) == 12
+    assert len(calls) == 13
     assert not (tmp_path / "broken" / "refiner.blocks").exists()
     for name in weight_files.NETWORKS:
         torch.testing.assert_close(*(load_file(tmp_path / run / f"{name}.safetensors") for run in ("whole", "broken")))
