@@ -49,5 +49,9 @@ class Stream:
         return fft.irfft2(sky * galaxies[:, FLUX, None, None] * self.bank.psf)[:, :FACET_SIZE, :FACET_SIZE]
 
     def noises(self, count: int) -> Tensor:
-        white = fft.rfft2(torch.randn(count, GRID, GRID, device=self.device))
-        return fft.irfft2(white * self.power.sqrt())[:, :FACET_SIZE, :FACET_SIZE]
+        return self.coloured(torch.randn(count, GRID, GRID, device=self.device))
+
+    def coloured(self, white: Tensor, position: Tensor | None = None) -> Tensor:
+        """The noise of facets, from white noise on the whole grid whose first pixel is moved to `position`."""
+        spectrum = fft.rfft2(white) * self.power.sqrt() * (1 if position is None else stamps.shift(position, GRID))
+        return fft.irfft2(spectrum)[:, :FACET_SIZE, :FACET_SIZE]

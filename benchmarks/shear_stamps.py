@@ -7,19 +7,24 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from facet_stream import Stream
+from facet_stream import GRID, Stream
 from torch import Tensor
 
 from radshear.models import weight_files
 from radshear.models.facets import Instrument, exactly
 from radshear.models.loading import load_chain
 from radshear.models.training.galaxies import E1, FLUX, X, Y
+from radshear.models.training.turned import turned
 from radshear.pipeline.imaging.psf import main_lobe
 from radshear.pipeline.lensing.response import Outcome, Responder
 from radshear.pipeline.sky.verdicts import DETECTED
 
 SHEAR = 0.035 + 0.035j
-TRACKS = {"north": {"dec": 10, "hours": (-2.0, 2.0)}, "polar": {"dec": -75, "hours": (-1.0, 1.0)}}
+TRACKS = {
+    "north": {"dec": 10, "hours": (-2.0, 2.0)},
+    "polar": {"dec": -75, "hours": (-1.0, 1.0)},
+    "setting": {"dec": -20, "hours": (1.5, 4.0)},
+}
 """Each gives an elliptical PSF."""
 
 
@@ -31,7 +36,7 @@ class Bench:
         chain = load_chain(weights)
         self.stream = Stream(chain.psf_range.device, **track)
         self.instrument = Instrument(chain, self.stream.psf, self.stream.noise)
-        self.responder = Responder(self.instrument, torch.zeros(1), DETECTED)
+        self.responder = Responder(self.instrument, torch.ones(1), torch.zeros(1), DETECTED)
         self.batch = 256 if self.stream.device.type == "cuda" else 16
 
     def measure(self, dirty: Tensor, galaxies: Tensor, rng: np.random.Generator | None) -> np.ndarray:
@@ -58,7 +63,9 @@ def work(part: str, population: str, count: int, weights: Path, seed: int, track
     torch.manual_seed(seed)
     stream = bench.stream
     for galaxies in stream.galaxies(population, count, 10e-6, rng).split(bench.batch):
-        e, noise = torch.view_as_complex(galaxies[:, E1:].contiguous()), stream.noises(len(galaxies))
+        e = torch.view_as_complex(galaxies[:, E1:].contiguous())
+        white = torch.randn(len(galaxies), GRID, GRID, device=stream.device)
+        noise, other = (stream.coloured(one, galaxies[:, X : Y + 1]) for one in (white, turned(white)))
         bright = (galaxies[:, FLUX] > 50e-6 / stream.sigma).cpu().numpy()[:, None]
         with exactly():
             if part == "m":
@@ -71,11 +78,11 @@ def work(part: str, population: str, count: int, weights: Path, seed: int, track
                 groups = np.column_stack([np.ones_like(bright), bright, ~bright])
                 results.append(np.stack([(change - response)[:, None] * groups, response[:, None] * groups], axis=1))
             else:
-                # Opposite noises cancel its first-order effect, as the turn cancels the shapes.
+                # The turn cancels the shapes and most of the noise's second order, and opposite noises its first.
                 four = np.array(
                     [
-                        bench.measure(stream.facets(galaxies, a * e) + b * noise, galaxies, None)
-                        for a in (1, -1)
+                        bench.measure(stream.facets(galaxies, a * e) + b * its_noise, galaxies, None)
+                        for a, its_noise in ((1, noise), (-1, other))
                         for b in (1, -1)
                     ]
                 )
