@@ -31,6 +31,10 @@ CYCLES_SHARE = 0.5
 """Of a pointing's work, for the progress bar."""
 CONVERGED, DIVERGED = 0.99, 1.02
 """Ratios of a cycle's noise to the last one's."""
+CROWDED, DAMPING = 0.05, 3.0
+"""Distant sources are all refitted at once, each to the others' old sidelobes, so together they overshoot. A galaxy
+is then 1 % too bright after one cycle and too faint after the next. So where the fits absorb a share h over the first,
+every other cycle from the fourth goes only 1/(1 + h times the second) of the way, and the last is one of those."""
 
 
 @dataclass
@@ -75,7 +79,10 @@ class Cycles:
                     yield from self._peel(rules)
         outside = [region for region in self.bright if not any(_within(region, other) for other in self.layout.regions)]
         for cycle in range(1, sky.cycles + 1):
-            yield from self._step(f"cycle {cycle}", self.layout.regions + outside, replace(rules, pixels=cycle > 1))
+            absorbed = self.noises[self.best].absorbed
+            crowded, damped = absorbed > CROWDED, cycle > 2 and cycle % 2 == 0
+            rules = replace(rules, pixels=cycle > 1, stride=1 / (1 + DAMPING * absorbed * crowded * damped))
+            yield from self._step(f"cycle {cycle}", self.layout.regions + outside, rules)
             self.tasks.progress(CYCLES_SHARE * (1 - 0.7**cycle))
             step = len(self.noises) - 1
             ratio = self.noises[step].reached / self.noises[self.best].reached
@@ -84,7 +91,7 @@ class Cycles:
                 self.diverged = step
                 return
             self.best = step
-            if cycle > 1 and ratio > CONVERGED:
+            if cycle > 1 and ratio > CONVERGED and (damped or not crowded):
                 return
 
     def _weigh(self, tallies: list[Future]) -> Steps:

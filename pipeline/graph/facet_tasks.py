@@ -11,7 +11,7 @@ from radshear.catalogues.flags import Flag
 from radshear.catalogues.sphere import ARCSEC
 from radshear.models.architecture import FACET_SIZE
 from radshear.pipeline.config import Config, Imaging
-from radshear.pipeline.graph import store
+from radshear.pipeline.graph import noise_tasks, store
 from radshear.pipeline.graph.layout import Layout
 from radshear.pipeline.graph.workspace import Workspace
 from radshear.pipeline.imaging import field, operator
@@ -93,6 +93,7 @@ def plan_facets(
     store.create(space.store, tiling, columns, stamp_size, attributes | facts)
 
     _save_weights(space, layout, chosen, config.imaging)
+    noise_tasks.measure_retention(space, layout, chosen.residual, chosen.visibility_noise)
     return tiling.batches
 
 
@@ -125,7 +126,7 @@ def make_facets(space: Workspace, layout: Layout, chosen: Pass, batch: Batch) ->
         for block, (residual, variance) in enumerate(space.residuals(layout.blocks, chosen.residual)):
             weight = space.load(f"vis-imaging-{chosen.name}-{block}")
             # The other sources' fits took their share of whatever this galaxy's model missed.
-            restored = weight / space.load(f"vis-kept-{chosen.residual}-{block}")
+            restored = weight / space.load(f"vis-retained-{chosen.residual}-{block}")
             dirty += operator.image(residual.uvw, residual.data * restored, space.centre, tile, accuracy)
             beams += psf_and_noise(residual, weight, variance, tile, float(np.median(members["slope"])), FACET_SIZE)
         psf, noise = beams

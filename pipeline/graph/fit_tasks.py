@@ -56,12 +56,12 @@ def _scene(space: Workspace, layout: Layout, step: int, tile: Tile, slope: float
     patch = Tile(tile.centre, (PSF_SIZE, PSF_SIZE), tile.pixel)
     dirty, psf = np.zeros(tile.shape, np.float32), np.zeros(patch.shape, np.float32)
     peak = power = 0.0
-    for residual, variance in space.residuals(layout.blocks, step):
+    for block, (residual, variance) in enumerate(space.residuals(layout.blocks, step)):
         # Softening the band's edge keeps the ringing of a point source inside its stamp.
         weight = layout.optimal_weights(residual, variance) * np.clip(
             10 - 20 * layout.fit_pixel * residual.radius, 0, 1
         )
-        kept = np.flatnonzero(weight)
+        kept = np.flatnonzero(weight * ~space.load(f"vis-hidden-{block}"))
         uvw, colour = residual.uvw.take(kept, axis=0), residual.colour[kept]
         spectrum = np.exp(np.float32(slope) * colour) * colour**order
         matched = weight[kept] * spectrum

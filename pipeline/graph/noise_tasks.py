@@ -11,8 +11,9 @@ from radshear.pipeline.graph.workspace import Workspace
 from radshear.pipeline.imaging import confusion
 from radshear.pipeline.imaging.operator import fringe
 from radshear.pipeline.reading.noise import unit_weight_noise
-from radshear.pipeline.sky import calibration
+from radshear.pipeline.sky import calibration, retention
 from radshear.pipeline.sky.uncertainty import share_kept
+from radshear.pipeline.visibilities import Visibilities
 
 Sums = list[list[float]]
 """A `confusion.tally`."""
@@ -32,6 +33,8 @@ class Noise:
     """The sum of those weights."""
     phase_sums: tuple[float, float, float]
     """From `calibration.phase_sums`."""
+    absorbed: float
+    """The share that the model's fits took, by the cautious estimate."""
 
     @classmethod
     def of(cls, blocks: list["Noise"]) -> Self:
@@ -47,6 +50,7 @@ class Noise:
             visibility,
             weight,
             tuple(np.sum([b.phase_sums for b in blocks], 0).tolist()),
+            sum(block.absorbed * block.weight for block in blocks) / weight,
         )
 
 
@@ -55,13 +59,23 @@ def _cells(space: Workspace, block: int) -> tuple[confusion.Cells, np.ndarray]:
     return grid, space.load(f"vis-ring-{block}")
 
 
-def tally(space: Workspace, layout: Layout, step: int, block: int) -> Sums:
-    """One block's part of the sums that measure a residual's noise, as seen from the middle of the field."""
-    residual = space.visibilities(block, step)
+def _centred(space: Workspace, layout: Layout, residual: Visibilities) -> np.ndarray:
+    """The data as seen from the middle of the field."""
     left, right, bottom, top = layout.box
     ra, dec = sphere.from_plane((left + right) / 2, (bottom + top) / 2, space.centre)
-    centred = residual.data * fringe(residual.uvw, space.centre, (float(ra), float(dec))).conj()
-    return confusion.tally(centred, residual.weight, *_cells(space, block)).tolist()
+    return residual.data * fringe(residual.uvw, space.centre, (float(ra), float(dec))).conj()
+
+
+def _coherent(layout: Layout, residual: Visibilities, grid: confusion.Cells) -> np.ndarray:
+    """How many samples see the same sky as each."""
+    share = min(layout.coherent_width**2 / layout.area, 1) if layout.regions else 1
+    return 1 + share * (grid.total(residual.weight) / residual.weight - 1)
+
+
+def tally(space: Workspace, layout: Layout, step: int, block: int) -> Sums:
+    """One block's part of the sums that measure a residual's noise."""
+    residual = space.visibilities(block, step)
+    return confusion.tally(_centred(space, layout, residual), residual.weight, *_cells(space, block)).tolist()
 
 
 def weigh(space: Workspace, layout: Layout, step: int, start: int, block: int, sums: Sums) -> Noise:
@@ -73,6 +87,11 @@ def weigh(space: Workspace, layout: Layout, step: int, start: int, block: int, s
     variance = confusion.effective_variance(np.array(sums), residual.weight, grid, ring)
     variance += layout.variance_floor
 
+    kept = np.ones(len(variance))
+    if step:
+        assumed, errors = space.load(f"vis-variance-{start}-{block}"), space.load(f"errors-{step}")
+        kept = share_kept(assumed, _coherent(layout, residual, grid), residual.radius * layout.fit_pixel, errors)
+
     weight, unit = layout.optimal_weights(residual, variance), unit_weight_noise(residual, layout.beam_width)
     power = (weight / weight.sum()) ** 2
     noise = Noise(
@@ -81,16 +100,33 @@ def weigh(space: Workspace, layout: Layout, step: int, start: int, block: int, s
         unit / float(np.sqrt(residual.weight.mean(dtype=float))),
         float(weight.sum()),
         calibration.phase_sums(residual.data, space.visibilities(block).data - residual.data, weight, variance),
+        1 - float(np.average(kept, weights=weight)),
     )
-    share = min(layout.coherent_width**2 / layout.area, 1) if layout.regions else 1
-    coherent = 1 + share * (grid.total(residual.weight) / residual.weight - 1)
-    radius, kept = residual.radius, np.ones(len(variance))
-    if step:
-        assumed, errors = space.load(f"vis-variance-{start}-{block}"), space.load(f"errors-{step}")
-        kept = share_kept(assumed, coherent, radius * layout.fit_pixel, errors)
     variance /= kept**2
     space.save(f"vis-kept-{step}-{block}", kept.astype(np.float32))
     space.save(f"vis-variance-{step}-{block}", variance.astype(np.float32))
-    thermal = unit**2 / residual.weight
-    space.save(f"confusion-{step}-{block}", confusion.profile_sums(radius, ring, variance, thermal, coherent))
     return noise
+
+
+def measure_retention(space: Workspace, layout: Layout, step: int, thermal_noise: float) -> None:
+    """Store the share of each sample that a step's model left in its residual, and the noise that a fit then feels.
+
+    `thermal_noise` is that of a typical sample.
+    """
+    sums, profile = np.zeros((2, 3, confusion.RINGS)), np.zeros((7, confusion.RINGS))
+    for block, (residual, stated) in enumerate(space.residuals(layout.blocks, step) if step else ()):
+        (grid, ring), cautious = _cells(space, block), space.load(f"vis-kept-{step}-{block}")
+        power = confusion.cell_power(_centred(space, layout, residual), residual.weight, grid) / (stated * cautious**2)
+        sums += retention.tally(power, cautious, space.load(f"vis-hidden-{block}"), grid, ring)
+    for block, (residual, stated) in enumerate(space.residuals(layout.blocks, step)):
+        (grid, ring), cautious = _cells(space, block), space.load(f"vis-kept-{step}-{block}")
+        kept = retention.measured(sums, cautious, ring)
+        left = np.where(space.load(f"vis-hidden-{block}"), 1, kept)
+        space.save(f"vis-retained-{step}-{block}", left.astype(np.float32))
+        variances = (
+            stated * (cautious / kept) ** 2,
+            stated,
+            thermal_noise**2 * residual.weight.mean(dtype=float) / residual.weight,
+        )
+        profile += confusion.profile_sums(residual.radius, ring, *variances, _coherent(layout, residual, grid))
+    space.save(f"confusion-{step}", profile)

@@ -7,6 +7,7 @@ from radshear.pipeline.graph.layout import SAMPLE, Layout, lay_out
 from radshear.pipeline.graph.workspace import TYPICAL, Workspace
 from radshear.pipeline.imaging import confusion
 from radshear.pipeline.reading.pointings import Pointing
+from radshear.pipeline.sky import retention
 from radshear.pipeline.visibilities import RECORD, Visibilities
 
 
@@ -57,3 +58,4 @@ def _save_block(space: Workspace, layout: Layout, block: int, visibilities: Visi
     space.save(f"vis-cell-{block}", grid.index)
     space.save(f"vis-mirrored-{block}", grid.mirrored)
     space.save(f"vis-ring-{block}", confusion.rings(visibilities.uvw))
+    space.save(f"vis-hidden-{block}", retention.hidden(visibilities.uvw, layout.coherent_width))

@@ -53,16 +53,20 @@ def rings(uvw: np.ndarray) -> np.ndarray:
     return np.clip(3 * np.log2(uv_radius(uvw)) + 9, 0, RINGS - 1).astype(np.uint8)
 
 
+def cell_power(data: np.ndarray, weight: np.ndarray, grid: Cells) -> np.ndarray:
+    """Each sample times its cell's weighted sum, on a scale at which the mean is its effective variance."""
+    real, imag = data.real.astype(float), np.where(grid.mirrored, -data.imag, data.imag).astype(float)
+    return (real * grid.total(weight * real) + imag * grid.total(weight * imag)) / (2 * weight)
+
+
 def tally(data: np.ndarray, weight: np.ndarray, grid: Cells, ring: np.ndarray) -> np.ndarray:
     """The sums, (5, RINGS), from which the variances follow. Those of parts of the data that share no cell add up.
 
     `weight` is inverse variance up to a factor.
     """
     weight = weight.astype(float)
-    real = weight * data.real
-    imag = weight * np.where(grid.mirrored, -data.imag, data.imag)
-    own, cell_weight = real**2 + imag**2, grid.total(weight)
-    products = real * grid.total(real) + imag * grid.total(imag) - own
+    own, cell_weight = np.abs(weight * data) ** 2, grid.total(weight)
+    products = 2 * weight**2 * cell_power(data, weight, grid) - own
     # Dividing by the cell's weight gives cells equal votes; otherwise one crowded cell decides.
     sums = None, weight, own / weight, products / cell_weight, weight * (1 - weight / cell_weight)
     return np.array([np.bincount(ring, values, RINGS) for values in sums])
@@ -90,21 +94,31 @@ def variance_of(uvw: np.ndarray, data: np.ndarray, weight: np.ndarray, width: fl
 
 
 def profile_sums(
-    radius: np.ndarray, ring: np.ndarray, variance: np.ndarray, thermal: np.ndarray, coherent: np.ndarray
+    radius: np.ndarray,
+    ring: np.ndarray,
+    felt: np.ndarray,
+    stated: np.ndarray,
+    thermal: np.ndarray,
+    coherent: np.ndarray,
 ) -> np.ndarray:
-    """The sums, (6, RINGS), for `shear_slope`. `coherent` counts the samples that see the same sky as each."""
-    power = variance.astype(float) ** -2
-    sums = None, np.log(radius + 1e-9), variance - thermal, coherent, coherent * power, variance * power
+    """The sums, (7, RINGS), for `noise_profile`, from three variances of each sample.
+
+    A fit feels the first, and the weights assume the second. `coherent` counts the samples that see the same sky.
+    """
+    power = stated.astype(float) ** -2
+    sums = None, np.log(radius + 1e-9), felt - thermal, coherent, coherent * power, felt * power, stated * power
     return np.array([np.bincount(ring, values, RINGS) for values in sums])
 
 
-def shear_slope(sums: np.ndarray, radius: np.ndarray) -> np.ndarray:
-    """The share of the noise that is sky, times the log slope of that sky's power, at these baseline lengths.
+def noise_profile(sums: np.ndarray, radius: np.ndarray) -> np.ndarray:
+    """The felt noise's power over the stated, and its answer to a shear, at these baseline lengths: (2, ...).
 
-    A shear stretches that power and leaves the thermal noise alone. `sums` is the blocks' total of `profile_sums`.
+    A shear stretches the sky's power and leaves the thermal noise alone. So the second is the share of the felt noise
+    that is sky, times the log slope of that sky's power. `sums` is the blocks' total of `profile_sums`.
     """
-    count, log_radius, excess, coherent, weighted, total = sums[:, sums[0] >= SMALLEST_ANNULUS]
+    count, log_radius, excess, coherent, weighted, felt, stated = sums[:, sums[0] >= SMALLEST_ANNULUS]
     if len(count) < 3:
-        return np.zeros(radius.shape)
-    slope = np.gradient(excess / coherent, log_radius / count) * weighted / total
-    return np.interp(np.log(radius + 1e-9), log_radius / count, slope.clip(-3, 1))
+        return np.stack([np.ones(radius.shape), np.zeros(radius.shape)])
+    slope = np.gradient(excess / coherent, log_radius / count) * weighted / felt
+    profiles = felt / stated, slope.clip(-3, 1)
+    return np.stack([np.interp(np.log(radius + 1e-9), log_radius / count, values) for values in profiles])

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy import special
 from torch import Tensor, fft
 
 from radshear.catalogues.ellipticity import to_local_axes
@@ -15,13 +14,11 @@ from radshear.catalogues.schema import DERIVED, RESPONSES
 from radshear.models import orientation, shearing, stamps
 from radshear.models.facets import Instrument
 from radshear.models.stamps import Stamps
-from radshear.models.weighting import SHAPE_NOISE
+from radshear.models.weighting import SHAPE_NOISE, trust
 from radshear.pipeline.imaging.operator import Tile
 from radshear.pipeline.lensing.refit import Fits, Refitter
 from radshear.pipeline.sky.sources import FLUX, LOG_RADIUS, X, Y, to_profiles
 
-HALF_ERROR = 0.3
-"""The networks' error at which a weight is halved, so that it is all but gone when the galaxy is flagged."""
 LIGHTEST = 0.003
 """Galaxies with less than this share of the largest weight get none, which saves a sixth of the time."""
 MOST_CHANGE = 4.0
@@ -31,10 +28,14 @@ MOST_CHANGE = 4.0
 class Responder:
     """Measures the galaxies that share a PSF."""
 
-    def __init__(self, instrument: Instrument, confusion: Tensor, lowest_snr: float) -> None:
-        """`confusion` is as `shearing.Shearer` takes it. Weights vanish towards `lowest_snr`."""
+    def __init__(self, instrument: Instrument, felt: Tensor, confusion: Tensor, lowest_snr: float) -> None:
+        """`felt` scales the stated noise's spectrum to the real one, and `confusion` is as `shearing.Shearer` takes it.
+
+        Weights vanish towards `lowest_snr`.
+        """
         self.instrument, device = instrument, instrument.device
-        self.shearer = shearing.Shearer(instrument.beams, confusion.to(device))
+        beams = instrument.beams._replace(noise=instrument.beams.noise * felt.to(device))
+        self.shearer = shearing.Shearer(beams, confusion.to(device))
         response = self.shearer.blank.response[0, 0]
         self.size = size = len(response)
         point = self.shearer.show(stamps.shift(response.new_full((1, 2), (size - 1) / 2), 2 * size)[None])[0, 0]
@@ -101,7 +102,7 @@ class Outcome(NamedTuple):
 
     @property
     def weight(self) -> np.ndarray:
-        return self.fits.weight * special.expit(20 * np.log(HALF_ERROR / self.e_err))
+        return self.fits.weight * trust(torch.from_numpy(self.e_err)).numpy()
 
     def values(self) -> dict[str, np.ndarray]:
         weight = self.weight[:, None]

@@ -29,6 +29,8 @@ FAINT = 4.0
 """The signal-to-noise ratio at which an ellipticity's variance is twice the Fisher matrix's, in simulations."""
 PIXELS_A_PEAK = 200
 """Limits the peaks that one minor cycle tries. A deep field has about one in 3000 pixels."""
+SLIGHT = 400.0
+"""The χ² of a change beyond which it cannot be the other sources' doing."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Rules:
     """Take only the peaks that could not be the brightest one's sidelobes, and leave the rest of the list."""
     pixels: bool = False
     """Afterwards, solve for what is left as pixels."""
+    stride: float = 1.0
+    """The share that is taken of each slight change to a known source."""
 
 
 def refine(scene: Scene, sources: np.ndarray, tile: Tile, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
@@ -70,11 +74,19 @@ def refine(scene: Scene, sources: np.ndarray, tile: Tile, rules: Rules) -> tuple
 
     unlisted = np.concatenate([~listed, np.ones(len(scene.profiles) - len(sources), bool)])
     scene.settle(scene.neighbours(_drop_spurious(scene, unlisted, list_error, rules.threshold - 0.5)))
+    scene.profiles[known] = _held_back(profiles, scene.profiles[known], scene.fisher[known], rules.stride)
 
     new = len(sources) + np.flatnonzero(scene.profiles[len(sources) :, FLUX])
     result = np.concatenate([sources, blank_sources(np.zeros(len(new)), np.zeros(len(new)))])
     indices = np.concatenate([known, new])
     return _measured(result, scene, indices, tile), indices
+
+
+def _held_back(before: np.ndarray, after: np.ndarray, fisher: np.ndarray, stride: float) -> np.ndarray:
+    """Profiles that have gone `stride` of the way, unless they are new, dropped or much changed."""
+    change = (after - before) * (before[:, [FLUX]] * after[:, [FLUX]] > 0)
+    size = np.einsum("si,sij,sj->s", change, fisher, change)[:, None]
+    return after - (1 - stride) * change / (1 + size / SLIGHT)
 
 
 def _add_peaks(scene: Scene, listed: np.ndarray, list_error: float, rules: Rules) -> np.ndarray:
