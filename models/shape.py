@@ -62,7 +62,8 @@ class ShapeNetwork(nn.Module):
         """The matched profile, the refiner's e and error, and the `leak.terms`."""
         assert self.refiner
         match, arguments = self.refiner_inputs(stamps, images, adaptive, psf)
-        return match, *self.refiner(*arguments), leak.terms(arguments[1], evidence.Evidence(*arguments[4:]))
+        e, error = self.refiner(*arguments)
+        return match, e, error, leak.terms(arguments[1], evidence.Evidence(*arguments[4:]))
 
     def refiner_inputs(
         self, stamps: Stamps, images: Tensor, adaptive: Tensor, psf: Tensor

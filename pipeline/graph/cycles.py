@@ -80,7 +80,7 @@ class Cycles:
         outside = [region for region in self.bright if not any(_within(region, other) for other in self.layout.regions)]
         for cycle in range(1, sky.cycles + 1):
             absorbed = self.noises[self.best].absorbed
-            crowded, damped = absorbed > CROWDED, cycle > 2 and cycle % 2 == 0
+            crowded, damped = absorbed > CROWDED, cycle > 2 and (cycle % 2 == 0 or cycle == sky.cycles)
             rules = replace(rules, pixels=cycle > 1, stride=1 / (1 + DAMPING * absorbed * crowded * damped))
             yield from self._step(f"cycle {cycle}", self.layout.regions + outside, rules)
             self.tasks.progress(CYCLES_SHARE * (1 - 0.7**cycle))

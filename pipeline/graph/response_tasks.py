@@ -28,12 +28,13 @@ def respond(
     shapes, values = space.load(f"shapes-{batch.first_row}"), np.zeros((len(targets), len(RESPONSES)))
     grid, pixel = 2 * loaded.chain.architecture.stamp_size, loaded.chain.architecture.binning * layout.pixel
     radius = np.hypot(fft.rfftfreq(grid), fft.fftfreq(grid)[:, None]) / pixel
-    noise = torch.from_numpy(confusion.noise_profile(space.load(f"confusion-{chosen.residual}"), radius)).float()
+    profiles = confusion.noise_profile(space.load(f"confusion-{chosen.residual}"), radius)
+    felt, slope = torch.from_numpy(profiles).float()
     measured = np.column_stack([shapes["e"].real, shapes["e"].imag, shapes["e_err"]])
     usable = np.fmax(shapes["e_err"], targets["e_err"]) <= LARGEST_ERROR
     wanted = (targets["flags"] == 0) & shapes["familiar"] & np.isfinite(measured).all(axis=1) & usable
     for tile, instrument, rows, dirty, position in loaded.tiles(space, batch, wanted):
-        responder = Responder(instrument, *noise, lowest_snr)
+        responder = Responder(instrument, felt, slope, lowest_snr)
         work = partial(responder.respond_in_tile, replace(tile, pixel=pixel))
         values[rows] = loaded.map(work, dirty, position, measured[rows], targets[rows])[0].numpy()
     space.save(f"response-{batch.first_row}", values)

@@ -6,7 +6,7 @@ import torch
 from radshear.models import evidence, matching, stamps
 from radshear.models.architecture import Architecture
 from radshear.models.layers import channels
-from radshear.models.training import bias
+from radshear.models.training import bias, turned
 from radshear.models.training.draw import Scenes
 from radshear.pipeline.simulation.bank import bank_of, paper_beams
 from radshear.pipeline.simulation.layout import read_layout
@@ -66,6 +66,17 @@ def test_the_shipped_chain_does_not_lean_with_an_elliptical_psf(chain, foreshort
         seen = stamps_of([galsim.Sersic(1.3, half_light_radius=12).shear(g1=e1)], foreshortened, 35, sign * noise)
         shapes.append(chain.measure(seen, *chain.reconstruct(seen))[0])
     assert torch.cat(shapes).mean(0).abs().max() < 0.003
+
+
+def test_turned_fours_cancel_their_shapes_and_most_of_their_noise(chain, bank):
+    torch.manual_seed(4)
+    examples = turned.draw_turned(Scenes(bank, chain.architecture), 48, bright_share=0)
+    e, error = chain.measure(examples.stamps, *chain.reconstruct(examples.stamps))[:2]
+    true = examples.target[:, -2:]
+    assert true.unflatten(0, (turned.VERSIONS, -1)).mean(0).abs().max() < 1e-6
+    pulls = e.unflatten(0, (turned.VERSIONS, -1)).mean(0) / error.unflatten(0, (turned.VERSIONS, -1)).mean(0)[:, None]
+    # Four independent noises would leave half.
+    assert pulls.abs().median() < 0.2 * ((e - true) / error[:, None]).abs().median()
 
 
 def test_a_stamp_of_noise_alone_or_of_nothing_is_not_measured(chain, foreshortened):

@@ -11,7 +11,7 @@ from radshear.pipeline.commands.evaluate import match
 from radshear.pipeline.config import Config
 from radshear.pipeline.graph.cycles import Cycles
 from radshear.pipeline.graph.noise_tasks import Noise
-from radshear.pipeline.sky import verdicts
+from radshear.pipeline.sky import refine, verdicts
 from radshear.pipeline.sky.sources import blank_sources
 
 
@@ -122,21 +122,50 @@ def test_a_point_source_is_unresolved(measure, galaxies):
     assert all(flags & Flag.UNRESOLVED for flags in measure(points, points)[0]["flags"])
 
 
+@pytest.fixture
+def cycle(monkeypatch):
+    """The cycles, and the stride of each, if they leave these noises and absorb this share."""
+
+    def go(noises, absorbed=0, **sky):
+        strides = []
+
+        def step(self, label, regions, rules):
+            self.noises.append(Noise(noises[len(strides)], 1, 1, 1, (0, 0, 0), absorbed))
+            strides.append(rules.stride)
+            yield []
+
+        monkeypatch.setattr(Cycles, "_step", step)
+        for name in ("_peel", "_settle_smearing"):
+            monkeypatch.setattr(Cycles, name, lambda *args: iter(()))
+        stand_in = type("StandIn", (), {"regions": [None], "name": "field", "progress": lambda share: None})
+        cycles = Cycles(stand_in, stand_in, Config(sky=sky), [Noise(9, 1, 1, 1, (0, 0, 0), 0)])
+        list(cycles.run(fit=True))
+        return cycles, strides
+
+    return go
+
+
 @pytest.mark.parametrize(
     ("noises", "best", "diverged"), [([5, 3, 2.999, 1], 3, None), ([5, 3, 4, 1], 2, 3), ([5, np.nan], 1, 2)]
 )
-def test_cycles_stop_when_the_noise_does_and_go_back_if_it_rises(monkeypatch, noises, best, diverged):
-    def step(self, *args, **kwargs):
-        self.noises.append(Noise(noises[len(self.noises) - 1], 1, 1, 1, (0, 0, 0)))
-        yield []
+def test_cycles_stop_when_the_noise_does_and_go_back_if_it_rises(cycle, noises, best, diverged):
+    cycles, strides = cycle(noises)
+    assert (cycles.best, cycles.diverged, set(strides)) == (best, diverged, {1})
 
-    monkeypatch.setattr(Cycles, "_step", step)
-    for name in ("_peel", "_settle_smearing"):
-        monkeypatch.setattr(Cycles, name, lambda *args: iter(()))
-    stand_in = type("StandIn", (), {"regions": [None], "name": "field", "progress": lambda share: None})
-    cycles = Cycles(stand_in, stand_in, Config(), [Noise(9, 1, 1, 1, (0, 0, 0))])
-    list(cycles.run(fit=True))
-    assert (cycles.best, cycles.diverged) == (best, diverged)
+
+@pytest.mark.parametrize(
+    ("noises", "most", "damped"), [([5, 3, 3, 3], 8, [4]), ([5, 4, 3, 2, 2, 2], 8, [4, 6]), ([5, 4, 3], 3, [3])]
+)
+def test_a_crowded_field_ends_on_a_damped_cycle(cycle, noises, most, damped):
+    cycles, strides = cycle(noises, absorbed=0.2, cycles=most)
+    assert cycles.best == damped[-1] and [n for n, stride in enumerate(strides, 1) if stride < 1] == damped
+
+
+def test_damping_spares_sources_that_are_new_dropped_or_much_changed():
+    before, after = np.ones((2, 4, 7))
+    before[:, 0], after[:, 0] = (10, 0, 10, 10), (11, 6, 0, 1000)
+    held = refine._held_back(before, after, np.tile(np.eye(7), (4, 1, 1)), stride=0.6)
+    assert held[:, 0] == pytest.approx([10.6, 6, 0, 1000], rel=1e-3) and (held[:, 1:] == 1).all()
 
 
 def test_only_the_sources_that_ran_away_are_marked():
