@@ -60,6 +60,11 @@ def quadrupoles(psf: Tensor) -> Tensor:
     return psf[:, SCALES : 3 * SCALES].unflatten(1, (SCALES, 2))
 
 
+def hexadecapoles(psf: Tensor) -> Tensor:
+    """Likewise the harmonics of the fourth order."""
+    return psf[:, 3 * SCALES :].unflatten(1, (SCALES, 2))
+
+
 def psf_traits(response: Tensor) -> Tensor:
     """The PSF's moments without their angles, (galaxy, TRAITS): these say whether it is familiar."""
     features = psf_moments(response)

@@ -54,11 +54,11 @@ class ShapeNetwork(nn.Module):
         if not self.refiner:
             return remove_prior(*self.posterior(images, adaptive, psf)[:2])
         _, e, error, terms = self.refined(stamps, images, adaptive, psf)
-        return e - self.leak(terms) if self.leak else e, error
+        return e - self.leak(*terms) if self.leak else e, error
 
     def refined(
         self, stamps: Stamps, images: Tensor, adaptive: Tensor, psf: Tensor
-    ) -> tuple[matching.Match, Tensor, Tensor, Tensor]:
+    ) -> tuple[matching.Match, Tensor, Tensor, tuple[Tensor, Tensor]]:
         """The matched profile, the refiner's e and error, and the `leak.terms`."""
         assert self.refiner
         match, arguments = self.refiner_inputs(stamps, images, adaptive, psf)

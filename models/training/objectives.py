@@ -104,19 +104,20 @@ def _refiner_loss(chain: Chain, _: Recipe, target: Tensor, troubles: Tensor, wei
 
 
 def _leak_inputs(chain: Chain, recipe: Recipe, examples: Examples) -> tuple[Tensor, ...]:
-    """The weighted shape and terms of each galaxy of `turned.draw_turned`, averaged over its versions."""
+    """The weights, shapes and `leak.terms` of `turned.draw_turned`, each as (galaxy, version, ...)."""
     inputs = _shape_inputs(chain, recipe, examples)[:3]
     with torch.autocast(examples.blended.device.type, enabled=False):
         match, e, error, terms = chain.shape.refined(examples.stamps, *inputs)
         weight = lensing_weight(*matching.made_round(match)) * trust(error) * SHAPE_NOISE**2
-        both = torch.cat([e[..., None], terms], dim=2) * weight[:, None, None]
-        return (both.unflatten(0, (VERSIONS, -1)).mean(0),)
+        return tuple(part.unflatten(0, (VERSIONS, -1)).transpose(0, 1) for part in (weight[:, None], e, *terms))
 
 
-def _leak_loss(chain: Chain, _: Recipe, both: Tensor) -> Tensor:
+def _leak_loss(chain: Chain, _: Recipe, weight: Tensor, e: Tensor, traits: Tensor, leans: Tensor) -> Tensor:
+    """The most elliptical PSFs leave the most noise, so they count for less."""
     assert chain.shape.leak
-    with torch.autocast(both.device.type, enabled=False):
-        return (100 * (both[..., 0] - chain.shape.leak(both[..., 1:]))).square().mean()
+    with torch.autocast(e.device.type, enabled=False):
+        left = (50 * weight * (e - chain.shape.leak(traits, leans))).mean(1)
+        return (left.square() / (0.15 + leans[:, 0, 0].square().sum(1, keepdim=True))).mean()
 
 
 _SHAPE = ("trunk", "head", "psf_encoder.0", "psf_encoder.2")

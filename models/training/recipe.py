@@ -81,7 +81,7 @@ class Recipe(BaseModel):
         count_neighbours=True,
     )
     leak: Schedule = Schedule(
-        blocks=16, block_size=4096, passes=1, rounds=64, batch_size=2048, learning_rate=3e-2, bright_share=0.05
+        blocks=24, block_size=4096, passes=1, rounds=12, batch_size=1024, learning_rate=1e-2, bright_share=0.05
     )
 
 

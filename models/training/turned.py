@@ -49,8 +49,8 @@ def draw_turned(scenes: Scenes, count: int, bright_share: float) -> Examples:
 
 
 def _elliptical(scenes: Scenes, count: int) -> Beams:
-    """The less round of twice as many observations."""
-    seen = scenes.observations(2 * count)
+    """The least round of three times as many observations."""
+    seen = scenes.observations(3 * count, variety=0)
     response = seen.seen_psf / seen.seen_noise.sqrt()
     psf = moments.psf_moments(response / fft.irfft2(response).flatten(1).norm(dim=1)[:, None, None])
     chosen = moments.quadrupoles(psf).mean(1).norm(dim=1).topk(count).indices

@@ -24,6 +24,8 @@ from radshear.pipeline.visibilities import Coverage, uv_radius
 SCHEMES: tuple[Scheme, ...] = ("optimal",) * 12 + ("briggs", "briggs", "natural", "uniform")
 THINNED = 0.25
 """The share of observations that lack up to three quarters of the dishes."""
+UPRIGHT = 0.5
+"""The share that are not turned. Real PSFs lie so on a facet's square grid, which changes what leaks from them."""
 FIELD_PIXELS = 25_200
 Beams = tuple[np.ndarray, np.ndarray]
 """A PSF and its noise's autocovariance."""
@@ -73,17 +75,17 @@ def _draw(layout: Layout, rng: np.random.Generator) -> Beams:
     latitude = layout.site[1]
     dec = float(np.clip(latitude + rng.normal(0, 22), max(latitude - 55, -88), min(latitude + 55, 88)))
     length = min(rng.uniform(2, 10.5), 8)
-    start = -length / 2 + rng.uniform(-1, 1) * (8 - length) / 3
+    start = -length / 2 + rng.uniform(-1, 1) * (8 - length) / 2
     track = follow(layout, dec, (start, start + length), round(rng.uniform(7, 13) * length))
     working = rng.random(len(layout.stations)) < (rng.uniform(0.25, 0.9) if rng.random() < THINNED else 1)
     working[rng.choice(len(working), min(12, len(working)), replace=False)] = True
     uvw = track.uvw[working[track.antenna1] & working[track.antenna2]]
-    angle = rng.uniform(0, np.pi)
+    angle = rng.uniform(0, np.pi) * (rng.random() > UPRIGHT)
     uvw[:, :2] = uvw[:, :2] @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     pixel = choose_pixel(uvw) * np.exp(rng.normal(0, 0.08))
 
     # The unsubtracted sky's power over the thermal noise's: a few hundredths after subtraction, up to 100 before.
-    power = 10 ** (rng.uniform(-2.3, 0) if rng.random() < 0.7 else rng.uniform(0, 2))
+    power = 10 ** (rng.uniform(-3.3, 0) if rng.random() < 0.7 else rng.uniform(0, 2))
     power /= (1 + (uv_radius(uvw) * pixel / 10 ** rng.uniform(-1.8, -0.7)) ** 2) ** rng.uniform(1, 2)
     variance = 1 + power * cells(uvw, FIELD_PIXELS * pixel).total()
     scheme = SCHEMES[rng.integers(len(SCHEMES))]

@@ -79,6 +79,15 @@ def test_turned_fours_cancel_their_shapes_and_most_of_their_noise(chain, bank):
     assert pulls.abs().median() < 0.2 * ((e - true) / error[:, None]).abs().median()
 
 
+def test_the_leak_vanishes_for_a_round_psf_and_is_slight_for_an_elliptical_one(chain, foreshortened):
+    leaks = []
+    for beams in (foreshortened, (foreshortened + turned.turned(foreshortened)) / 2):
+        seen = stamps_of([galsim.Exponential(half_light_radius=r) for r in (4, 8, 16)], beams, 20)
+        terms = chain.shape.refined(seen, *chain.shape.inputs(seen, *chain.reconstruct(seen)))[3]
+        leaks.append(chain.shape.leak(*terms).abs().max())
+    assert leaks[1] < 1e-5 < leaks[0] < 0.01
+
+
 def test_a_stamp_of_noise_alone_or_of_nothing_is_not_measured(chain, foreshortened):
     noise = np.random.default_rng(2).standard_normal((32, 256, 256))
     noise[0], noise[1] = 0, np.nan
