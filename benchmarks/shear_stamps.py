@@ -13,6 +13,7 @@ from torch import Tensor
 from radshear.models import weight_files
 from radshear.models.facets import Instrument, exactly
 from radshear.models.loading import load_chain
+from radshear.models.shearing import Crowd
 from radshear.models.training.galaxies import E1, FLUX, X, Y
 from radshear.models.training.turned import turned
 from radshear.pipeline.imaging.psf import main_lobe
@@ -36,7 +37,7 @@ class Bench:
         chain = load_chain(weights)
         self.stream = Stream(chain.psf_range.device, **track)
         self.instrument = Instrument(chain, self.stream.psf, self.stream.noise)
-        self.responder = Responder(self.instrument, torch.ones(1), torch.zeros(1), DETECTED)
+        self.responder = Responder(self.instrument, Crowd(), DETECTED)
         self.batch = 256 if self.stream.device.type == "cuda" else 16
 
     def measure(self, dirty: Tensor, galaxies: Tensor, rng: np.random.Generator | None) -> np.ndarray:

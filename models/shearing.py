@@ -9,6 +9,7 @@ The added noise goes into one version of the stamp and is taken from another, wh
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, fft
@@ -26,6 +27,24 @@ RATIO = 1.8
 """Between the widths of neighbouring profiles."""
 RIDGE = 1e-3
 """It keeps L from amplifying the noise, and costs it under 1 % of a galaxy's change."""
+
+
+class Crowd(NamedTuple):
+    """What the rest of the sky does to a stamp, as spectra on the wide grid. The defaults are for an empty sky."""
+
+    felt: Tensor = torch.ones(1)
+    """The noise's real power over the stated."""
+    slope: Tensor = torch.zeros(1)
+    """The share of that noise that is sky, times the log slope of its power."""
+    kept: Tensor = torch.zeros(1)
+    """Other sources' fits absorb part of what a galaxy's own leaves. This is the log of the rest, by `_stretch`."""
+
+
+def _stretch(g: Tensor, size: int) -> Tensor:
+    """The change in the log of each frequency of a grid, (..., size, size/2 + 1), for shears (..., 2)."""
+    kx, ky = stamps.frequencies(size, g.device)
+    g1, g2 = g[..., None, None].unbind(-3)
+    return (g1 * (kx**2 - ky**2) + 2 * g2 * kx * ky) / (kx**2 + ky**2).clamp(min=1e-9)
 
 
 @cache
@@ -49,27 +68,27 @@ def _profiles(size: int, device: torch.device) -> Tensor:
 class Shearer:
     """Shears the stamps that share a PSF."""
 
-    def __init__(self, beams: Beams, confusion: Tensor) -> None:
-        """`confusion` is, on the wide grid, the share of the noise that is sky times the log slope of its power."""
+    def __init__(self, beams: Beams, crowd: Crowd) -> None:
         size, device = beams.seen_psf.shape[-2], beams.psf.device
+        felt, slope, kept = (part.to(device).expand(2 * size, size + 1) for part in crowd)
+        beams = beams._replace(noise=beams.noise * felt)
         self.blank = stamps.whiten(torch.zeros(1, size, size, device=device), beams, torch.zeros(1, 2, device=device))
         seen = torch.stack([self.show(part[:, None]).flatten(1) for part in _profiles(size, device)])
         seen = seen / seen[0].norm(dim=1, keepdim=True)
         basis, self.changes = seen[0].double(), seen[1:]
         self.expand = torch.linalg.solve(basis @ basis.T + RIDGE * torch.eye(len(basis), device=device), basis).float()
         self.shears = STEP * torch.tensor(DIRECTIONS, device=device)
-        pairs = [self._probes(g, beams.noise, confusion) for g in self.shears[:2]]
+        self.kept = kept[::2, ::2] * _stretch(self.shears, size)
+        pairs = [self._probes(g, beams.noise, slope) for g in self.shears[:2]]
         self.probes = torch.stack([pair[side] for side in (0, 1) for pair in pairs])
         """(direction, probe, n²). Each, with a random sign, is part of the noise that is put back."""
 
-    def _probes(self, g: Tensor, noise: Tensor, confusion: Tensor) -> tuple[Tensor, Tensor]:
+    def _probes(self, g: Tensor, noise: Tensor, slope: Tensor) -> tuple[Tensor, Tensor]:
         """For the shear g, and for its opposite."""
-        kx, ky = stamps.frequencies(noise.shape[-2], g.device)
-        stretch = (g[0] * (kx**2 - ky**2) + 2 * g[1] * kx * ky) / (kx**2 + ky**2).clamp(min=1e-9)
         moved, cross = torch.tensordot(g, self.changes, 1), self._covary(self.expand, noise)
         space = torch.linalg.qr(torch.cat([moved, cross]).T).Q
         wrong = (moved @ space).T @ (cross @ space)
-        faint_sky = self._covary(space.T, noise * confusion * stretch) @ space
+        faint_sky = self._covary(space.T, noise * slope * _stretch(g, noise.shape[-2])) @ space
         values, vectors = torch.linalg.eigh((faint_sky - wrong - wrong.T).double())
         probes = (space @ (vectors * (2 * values.abs()).sqrt()).float()).T
         # An eigenvector's sign is arbitrary, and would differ between devices.
@@ -105,5 +124,7 @@ class Shearer:
         """
         amounts = functional.one_hot(direction, len(DIRECTIONS))[..., None] * (signs / seen.dimming[:, None])[:, None]
         added = (amounts.flatten(1) @ self.probes.flatten(0, 1)).view(seen.dirty.shape)
-        sheared = seen.dirty + self.show(change) + self.change(seen.dirty - self.show(model), self.shears[direction])
+        left = seen.dirty - self.show(model)
+        sheared = seen.dirty + self.show(change) + self.change(left, self.shears[direction])
+        sheared += fft.irfft2(fft.rfft2(left) * self.kept[direction, None])
         return sheared + added, sheared - added

@@ -94,6 +94,7 @@ def plan_facets(
 
     _save_weights(space, layout, chosen, config.imaging)
     noise_tasks.measure_retention(space, layout, chosen.residual, chosen.visibility_noise)
+    noise_tasks.measure_stretch(space, layout, chosen.residual)
     return tiling.batches
 
 

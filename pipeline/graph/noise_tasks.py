@@ -9,10 +9,10 @@ from radshear.catalogues import sphere
 from radshear.pipeline.graph.layout import Layout
 from radshear.pipeline.graph.workspace import Workspace
 from radshear.pipeline.imaging import confusion
-from radshear.pipeline.imaging.operator import fringe
+from radshear.pipeline.imaging.operator import Tile, fringe
 from radshear.pipeline.reading.noise import unit_weight_noise
-from radshear.pipeline.sky import calibration, retention
-from radshear.pipeline.sky.uncertainty import share_kept
+from radshear.pipeline.sky import calibration, retention, uncertainty
+from radshear.pipeline.sky.sources import to_profiles
 from radshear.pipeline.visibilities import Visibilities
 
 Sums = list[list[float]]
@@ -90,7 +90,8 @@ def weigh(space: Workspace, layout: Layout, step: int, start: int, block: int, s
     kept = np.ones(len(variance))
     if step:
         assumed, errors = space.load(f"vis-variance-{start}-{block}"), space.load(f"errors-{step}")
-        kept = share_kept(assumed, _coherent(layout, residual, grid), residual.radius * layout.fit_pixel, errors)
+        frequency = residual.radius * layout.fit_pixel
+        kept = uncertainty.share_kept(assumed, _coherent(layout, residual, grid), frequency, errors)
 
     weight, unit = layout.optimal_weights(residual, variance), unit_weight_noise(residual, layout.beam_width)
     power = (weight / weight.sum()) ** 2
@@ -130,3 +131,15 @@ def measure_retention(space: Workspace, layout: Layout, step: int, thermal_noise
         )
         profile += confusion.profile_sums(residual.radius, ring, *variances, _coherent(layout, residual, grid))
     space.save(f"confusion-{step}", profile)
+
+
+def measure_stretch(space: Workspace, layout: Layout, step: int) -> None:
+    """Store how a shear changes the log of that share, at `uncertainty.RADII`, as `error_stretch` counts it."""
+    sums, pixel, stretch = space.load(f"confusion-{step}"), layout.fit_pixel, np.zeros(len(uncertainty.RADII))
+    if step:
+        sources = space.load_sky(f"sky-{step}")[0]
+        profiles = to_profiles(sources[sources["flux"] != 0], Tile(space.centre, (0, 0), pixel))
+        density = confusion.weight_profile(sums, uncertainty.FREQUENCY / pixel)[0] / pixel**2
+        share = confusion.weight_profile(sums, uncertainty.RADII / pixel)[1]
+        stretch = -np.clip(share * uncertainty.error_stretch(profiles, density), -0.5, 0.5)
+    space.save(f"stretch-{step}", stretch)

@@ -122,3 +122,14 @@ def noise_profile(sums: np.ndarray, radius: np.ndarray) -> np.ndarray:
     slope = np.gradient(excess / coherent, log_radius / count) * weighted / felt
     profiles = felt / stated, slope.clip(-3, 1)
     return np.stack([np.interp(np.log(radius + 1e-9), log_radius / count, values) for values in profiles])
+
+
+def weight_profile(sums: np.ndarray, radius: np.ndarray) -> np.ndarray:
+    """At these baseline lengths: the inverse variance in a square wavelength, and the noise's share from 1 Jy² of sky.
+
+    `sums` is the blocks' total of `profile_sums`, and the result is (2, ...).
+    """
+    count, log_radius, _, _, coherent, _, weight = sums[:, sums[0] > 0]
+    area = np.pi * np.exp(2 * log_radius / count) * (2 ** (1 / 3) - 2 ** (-1 / 3))
+    profiles = weight / area, coherent / weight
+    return np.stack([np.interp(np.log(radius + 1e-9), log_radius / count, values, 0, 0) for values in profiles])

@@ -28,14 +28,9 @@ MOST_CHANGE = 4.0
 class Responder:
     """Measures the galaxies that share a PSF."""
 
-    def __init__(self, instrument: Instrument, felt: Tensor, confusion: Tensor, lowest_snr: float) -> None:
-        """`felt` scales the stated noise's spectrum to the real one, and `confusion` is as `shearing.Shearer` takes it.
-
-        Weights vanish towards `lowest_snr`.
-        """
-        self.instrument, device = instrument, instrument.device
-        beams = instrument.beams._replace(noise=instrument.beams.noise * felt.to(device))
-        self.shearer = shearing.Shearer(beams, confusion.to(device))
+    def __init__(self, instrument: Instrument, crowd: shearing.Crowd, lowest_snr: float) -> None:
+        """Weights vanish towards `lowest_snr`."""
+        self.instrument, self.shearer = instrument, shearing.Shearer(instrument.beams, crowd)
         response = self.shearer.blank.response[0, 0]
         self.size = size = len(response)
         point = self.shearer.show(stamps.shift(response.new_full((1, 2), (size - 1) / 2), 2 * size)[None])[0, 0]

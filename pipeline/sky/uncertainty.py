@@ -5,11 +5,13 @@ and they leave errors that disturb each other. If the errors make up a share h o
 variance, the residual's variance is too low by 1 - h and a fit's is too high by as much again.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from radshear.pipeline.sky import likelihood
-from radshear.pipeline.sky.scene import Scene
-from radshear.pipeline.sky.sources import FLUX, LOG_RADIUS
+from radshear.pipeline.sky import likelihood, sersic
+from radshear.pipeline.sky.scene import PRIOR_WIDTH, Scene
+from radshear.pipeline.sky.sources import ETA1, ETA2, FLUX, LOG_RADIUS
 
 SIZE, SAMPLE = 64, 150
 MARGINAL = 8.0
@@ -18,25 +20,61 @@ are found where the noise is high, and their likelihoods are not Gaussian. It wa
 EDGES = np.array([0, 1.5, 2.5, 4, 6, 9, 13, 19, 26, 32]) / SIZE
 RADII = (EDGES[1:] + EDGES[:-1]) / 2
 """The spatial frequencies, in cycles a pixel, at which the power is tabulated."""
+_KX, _KY = np.fft.rfftfreq(SIZE), np.fft.fftfreq(SIZE)[:, None]
+FREQUENCY = np.hypot(_KX, _KY)
+STEP = 0.01
+"""Of the shear, for a finite difference."""
 
 
 def error_power(scene: Scene, members: np.ndarray) -> np.ndarray:
     """The summed variance, in Jy², of the real part of these sources' model visibilities at RADII."""
     members = members[scene.profiles[members, FLUX] != 0]
-    ranked = members[np.argsort(scene.profiles[members, LOG_RADIUS], kind="stable")]
-    frequency = np.hypot(np.fft.rfftfreq(SIZE), np.fft.fftfreq(SIZE)[:, None])
-    rings = (np.digitize(frequency, EDGES) - 1 == np.arange(len(RADII))[:, None, None]).astype(np.float32)
-    rings *= SIZE**2 / (2 * rings.sum((1, 2)) - rings[:, :, 0].sum(1))[:, None, None]
-    snr = scene.snr
-    empty, total = np.zeros(frequency.shape, complex), np.zeros(len(RADII))
-    for group in np.array_split(ranked, min(SAMPLE, len(ranked))) if len(ranked) else ():
-        index = group[len(group) // 2]
+    snr, rings, total = scene.snr[members], _rings(), np.zeros(len(RADII))
+    for row, group in _sample(scene.profiles[members]):
+        index = members[row]
         covariance = likelihood.covariances(scene.fisher[index], scene.precision[index])
-        covariance *= np.mean(1 + (MARGINAL / np.maximum(snr[group], 4.5)) ** 2)
-        for number, ring in enumerate(rings):
-            slopes = likelihood.normal_equations(scene.profiles[index], empty, ring, 1.0, scene.table)[2]
-            total[number] += len(group) * (covariance * slopes).sum() / 2
+        count = np.sum(1 + (MARGINAL / np.maximum(snr[group], 4.5)) ** 2)
+        total += count * _power(scene.profiles[index], covariance, rings)
     return total
+
+
+def error_stretch(profiles: np.ndarray, density: np.ndarray) -> np.ndarray:
+    """What a shear g1 adds to that power at RADII, over g1·cos 2φ. Only the Fisher matrices' part of it shears.
+
+    The profiles follow the shear as far as their priors let them. `density` is the data's inverse variance, in Jy⁻²,
+    for each unit of area of the uv plane at FREQUENCY.
+    """
+    psf, precision, total = density.astype(np.float32), PRIOR_WIDTH**-2, np.zeros(len(RADII))
+    harmonics = (_rings() * 2 * (_KX**2 - _KY**2) / FREQUENCY.clip(1e-9) ** 2).astype(np.float32)
+    for row, group in _sample(profiles):
+        profile = profiles[row] * ~np.isin(np.arange(7), (ETA1, ETA2))
+        fisher = _information(profile, psf)
+        profile += 2 * STEP * likelihood.covariances(fisher, precision) @ fisher[ETA1]
+        covariance = likelihood.covariances(_information(profile, psf), precision)
+        total += len(group) * _power(profile, covariance, harmonics) / STEP
+    return total
+
+
+def _rings() -> np.ndarray:
+    """Spectra that average over each ring."""
+    rings = (np.digitize(FREQUENCY, EDGES) - 1 == np.arange(len(RADII))[:, None, None]).astype(np.float32)
+    rings *= SIZE**2 / (2 * rings.sum((1, 2)) - rings[:, :, 0].sum(1))[:, None, None]
+    return rings
+
+
+def _sample(profiles: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Some rows, of every size, each with the rows that it stands for."""
+    ranked = np.argsort(profiles[:, LOG_RADIUS], kind="stable")
+    for group in np.array_split(ranked, min(SAMPLE, len(ranked))) if len(ranked) else ():
+        yield group[len(group) // 2], group
+
+
+def _information(profile: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return likelihood.normal_equations(profile, np.zeros(weights.shape, complex), weights, 1.0, sersic.table())[2]
+
+
+def _power(profile: np.ndarray, covariance: np.ndarray, rings: np.ndarray) -> np.ndarray:
+    return np.array([(covariance * _information(profile, ring)).sum() / 2 for ring in rings])
 
 
 def share_kept(assumed: np.ndarray, coherent: np.ndarray, frequency: np.ndarray, power: np.ndarray) -> np.ndarray:

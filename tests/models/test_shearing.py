@@ -14,7 +14,7 @@ def beams(images):
 
 @pytest.fixture(scope="module")
 def shearer(beams):
-    return shearing.Shearer(beams, torch.zeros(1))
+    return shearing.Shearer(beams, shearing.Crowd())
 
 
 def whitened(beams, dirty):
@@ -51,3 +51,18 @@ def test_the_probes_undo_what_shearing_does_to_the_noise(images, beams, shearer)
     )
     first, opposite = ((probes @ views).T @ (probes @ views) for probes in shearer.probes[[0, 2]])
     assert ((first - opposite) / 2)[0, 1:] == pytest.approx(-(wrong + wrong.T)[0, 1:], rel=0.15)
+
+
+@pytest.mark.parametrize("direction", [0, 1])
+def test_what_other_fits_absorb_stretches_as_a_profile_does(beams, shearer, direction):
+    """So a share that is kept with the opposite log slope to a Gaussian's undoes the Gaussian's shear."""
+    kx, ky = stamps.frequencies(128, torch.device("cpu"))
+    exponent = (2 * np.pi * 1.5) ** 2 * (kx**2 + ky**2)
+    sky = (torch.exp(-exponent / 2) * stamps.shift(torch.full((1, 2), 31.5), 128))[None]
+    seen = shearer.blank._replace(dirty=shearer.show(sky))
+    arguments = seen, 0 * sky, 0 * sky, torch.tensor([direction]), torch.zeros(1, shearer.probes.shape[1])
+    plain, crowded = (
+        one.pair(*arguments)[0] - seen.dirty
+        for one in (shearer, shearing.Shearer(beams, shearing.Crowd(kept=exponent)))
+    )
+    assert (crowded * plain).sum() / plain.square().sum() == pytest.approx(0, abs=0.05)

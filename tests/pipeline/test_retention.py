@@ -1,10 +1,11 @@
 """The share that fits leave in a residual, against least squares, where it is known."""
 
+import galsim
 import numpy as np
 import pytest
 
 from radshear.pipeline.imaging import confusion
-from radshear.pipeline.sky import retention
+from radshear.pipeline.sky import retention, uncertainty
 
 WIDTH = 1e-2
 
@@ -44,3 +45,33 @@ def test_a_cell_and_its_mirror_are_hidden_together():
     hidden = retention.hidden(uvw, WIDTH)
     assert hidden.mean() == pytest.approx(1 / retention.ONE_IN, rel=0.1)
     assert (hidden == retention.hidden(-uvw, WIDTH)).all()
+
+
+def leverage(k, g1):
+    """Each sample's diagonal of the hat matrix, for a Sérsic profile's seven parameters, by GalSim."""
+
+    def model(flux, x, y, radius, e1, e2, index):
+        galaxy = galsim.Sersic(index, half_light_radius=radius, flux=flux).shear(g1=e1, g2=e2).shift(x, y)
+        values = np.array([galaxy.kValue(*place) for place in 2 * np.pi * k])
+        return np.concatenate([values.real, values.imag])
+
+    truth = np.array([1, 0, 0, 2.5, g1, 0, 1.25])
+    design = np.column_stack([model(*truth + step) - model(*truth - step) for step in 0.02 * np.eye(7)])
+    return np.square(np.linalg.qr(design).Q).sum(axis=1).reshape(2, -1).mean(axis=0)
+
+
+def test_a_shear_stretches_what_a_fit_absorbs_as_least_squares_says():
+    side = np.linspace(-0.5, 0.5, 60)
+    k = np.stack(np.meshgrid(side, side[30:]), axis=-1).reshape(-1, 2)
+    k = k[np.hypot(*k.T) < 0.5]
+    radius, harmonic = np.hypot(*k.T), np.cos(2 * np.arctan2(k[:, 1], k[:, 0]))
+    change, ring = (leverage(k, 0.02) - leverage(k, -0.02)) / 0.04, np.digitize(radius, uncertainty.EDGES) - 1
+    expected = [np.mean(2 * (change * harmonic)[ring == number]) for number in range(4, 9)]
+
+    sample = np.column_stack([k * 1e5, np.zeros(len(k))])
+    sums = confusion.profile_sums(radius * 1e5, confusion.rings(sample), *np.ones((4, len(k))))
+    density = confusion.weight_profile(sums, np.array([0.2, 0.3]) * 1e5)[0].mean() * 1e10
+    assert density == pytest.approx(len(k) / (np.pi / 4), rel=0.1)
+    profile = np.array([[1e3, 0, 0, np.log(2.5), 0, 0, np.log(1.25)]])
+    found = uncertainty.error_stretch(profile, np.full(uncertainty.FREQUENCY.shape, density))
+    assert found[4:] == pytest.approx(expected, abs=0.15 * np.abs(expected).max())
