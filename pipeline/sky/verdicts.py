@@ -24,9 +24,11 @@ def flag_sources(sources: np.ndarray, pixels: list[Pixels], plane: Tile, area: f
     radius = sources["hlr"] * ARCSEC / plane.pixel
     moved = np.linalg.norm(_vectors(sources) - sphere.unit_vectors(sources["listed_ra"], sources["listed_dec"]), axis=1)
     astray = (sources["row"] != UNLISTED) & (moved > 2.4 * max(list_error * ARCSEC, plane.pixel))
+    # The prior alone gives a point a radius of about three times its error.
+    vague = np.where(radius < 0.5, 0.25, 0.5)
     tests = {
         Flag.NOT_DETECTED: ~(sources["snr"] >= DETECTED),
-        Flag.UNRESOLVED: (radius < 0.15) | (sources["hlr_err"] > 0.5 * sources["hlr"]),
+        Flag.UNRESOLVED: (radius < 0.15) | (sources["hlr_err"] > vague * sources["hlr"]),
         Flag.BLENDED: sources["blendedness"] > BLENDED,
         Flag.TOO_LARGE: radius > LARGEST,
         Flag.BAD_FIT: astray | (_pixel_flux(sources, pixels, plane) > 0.05 * np.abs(sources["flux"])),

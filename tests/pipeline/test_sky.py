@@ -118,7 +118,7 @@ def test_lobes_and_rings_are_subtracted_and_flagged(measure, lattice, galaxies):
 
 
 def test_a_point_source_is_unresolved(measure, galaxies):
-    points = galaxies([(0, 0, 5000, 0.001, 0j, 1), (30, 0, 40, 0.001, 0j, 1)])
+    points = galaxies([(0, 0, 5000, 0.001, 0j, 1), (30, 0, 40, 0.001, 0j, 1), (0, 30, 10, 0.001, 0j, 1)])
     assert all(flags & Flag.UNRESOLVED for flags in measure(points, points)[0]["flags"])
 
 
