@@ -12,8 +12,8 @@ from radshear.catalogues.metrics import RESAMPLINGS, score
 from radshear.pipeline.simulation.patches import true_stamps
 
 GROUPS = {
-    "trecs": ["t9101+", "t9102+", "t9103+", "t9104", "t9105"],
-    "compact": ["c9111+", "c9113+", "c9114+"],
+    "trecs": ["t9101+", "t9102+", "t9103+"],
+    "compact": ["c9111+", "c9113+"],
     "short": ["short", "short2"],
     **{name: [name] for name in ("south", "tripled", "irregular")},
 }

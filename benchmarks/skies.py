@@ -30,7 +30,6 @@ SKIES: dict[str, dict[str, Any]] = {
         for name, pair in PAIRS.items()
         for sign in "+-"
     },
-    **{f"t{seed}": {"seed": seed} for seed in (9104, 9105)},
     "south": COMPACT | {"seed": 9131, "field_size": 0.35, "dec": -60},
     "short": COMPACT | {"seed": 9132, "field_size": 0.35, "hours": (-2, 2), "dumps": 48},
     "short2": COMPACT | {"seed": 9136, "field_size": 0.55, "hours": (-2, 2), "dumps": 48},
